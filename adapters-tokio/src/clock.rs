@@ -1,0 +1,104 @@
+use std::pin::Pin;
+use std::sync::LazyLock;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use paceline::{Clock, Instant};
+use pin_project_lite::pin_project;
+use tokio::time;
+
+/// The moment of the first reading in this process, so that all `TokioClock`s agree.
+static ANCHOR: LazyLock<time::Instant> = LazyLock::new(|| std::time::Instant::now().into());
+
+/// What the clock reads at [`ANCHOR`]. It is not zero, since a runtime that was paused earlier reads less.
+const AT_ANCHOR: Instant = Instant::from_nanos(24 * 60 * 60 * 1_000_000_000);
+
+/// Tokio's time and timers. It follows `tokio::time::pause`.
+///
+/// It can be made and read anywhere, in a `static` too. Waiting on it needs a runtime with time enabled.
+///
+/// ```
+/// use std::time::Duration;
+/// use paceline::Clock;
+/// use paceline_tokio::TokioClock;
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() {
+/// let clock = TokioClock::new();
+/// let start = clock.now();
+/// clock.sleep(Duration::from_secs(60)).await;
+/// assert_eq!(clock.now() - start, Duration::from_secs(60));
+/// # }
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct TokioClock;
+
+impl TokioClock {
+    /// The clock of whichever runtime it is used on.
+    pub const fn new() -> Self {
+        Self
+    }
+}
+
+impl Clock for TokioClock {
+    type Sleep = TokioSleep;
+
+    #[inline]
+    fn now(&self) -> Instant {
+        let (anchor, now) = (*ANCHOR, time::Instant::now());
+        match now.checked_duration_since(anchor) {
+            Some(after) => AT_ANCHOR + after,
+            None => AT_ANCHOR - (anchor - now),
+        }
+    }
+
+    #[inline]
+    fn sleep_until(&self, deadline: Instant) -> TokioSleep {
+        TokioSleep { deadline, timer: None }
+    }
+
+    /// Tokio rounds a deadline up to a millisecond, and then its wait for the operating system as well.
+    fn slack(&self) -> Duration {
+        Duration::from_millis(2)
+    }
+}
+
+/// `deadline` as tokio counts it, unless it never comes.
+fn to_tokio(deadline: Instant) -> Option<time::Instant> {
+    match deadline {
+        Instant::NEVER => None,
+        _ if deadline < AT_ANCHOR => ANCHOR.checked_sub(AT_ANCHOR - deadline),
+        _ => ANCHOR.checked_add(deadline - AT_ANCHOR),
+    }
+}
+
+pin_project! {
+    /// The sleep of a [`TokioClock`]. Dropping it cancels the timer.
+    #[derive(Debug)]
+    #[must_use = "futures do nothing unless awaited"]
+    pub struct TokioSleep {
+        deadline: Instant,
+        // Made on the first poll, because making one needs a runtime.
+        #[pin]
+        timer: Option<time::Sleep>,
+    }
+}
+
+impl Future for TokioSleep {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let mut this = self.project();
+        // Tokio's timer stays pending past its deadline until the next tick, and for as long as the task's budget is
+        // spent, which would let a busy job outlive its timeout.
+        let fired = this.timer.as_ref().as_pin_ref().is_some_and(|timer| timer.is_elapsed());
+        if fired || TokioClock.now() >= *this.deadline {
+            return Poll::Ready(());
+        }
+        if this.timer.is_none() {
+            this.timer.set(to_tokio(*this.deadline).map(time::sleep_until));
+        }
+        this.timer.as_pin_mut().map_or(Poll::Pending, |timer| timer.poll(cx))
+    }
+}

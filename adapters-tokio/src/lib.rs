@@ -1,0 +1,7 @@
+//! [paceline] on tokio.
+
+#![forbid(unsafe_code)]
+
+mod clock;
+
+pub use clock::{TokioClock, TokioSleep};

@@ -1,0 +1,5 @@
+//! Limits on how often things happen.
+
+mod interface;
+
+pub use interface::{EndStream, Limiter, OnRefusal, Refused, YieldError};

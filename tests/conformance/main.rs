@@ -1,1 +1,3 @@
-//! Conformance.
+//! One suite, written over `Clock` and run on every clock.
+
+mod time;

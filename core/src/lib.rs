@@ -12,7 +12,10 @@ extern crate std;
 mod time;
 pub use time::*;
 
+mod sync;
+
 mod wait;
+pub use wait::*;
 
 mod pool;
 

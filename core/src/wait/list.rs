@@ -1,0 +1,124 @@
+//! The wait list: some state and the lines of those who wait on it, behind one lock.
+//!
+//! Each waiter's node lives in its own future, so the list needs no heap and has no cap. Wakers are woken and dropped
+//! only after unlocking, so they may panic or call back in. The invariants are in [`queue`](super::queue).
+
+use core::panic::{RefUnwindSafe, UnwindSafe};
+use core::pin::Pin;
+use core::ptr::NonNull;
+
+use super::Lock;
+use super::queue::{Afterwards, Lane, Node, Place, Queue};
+use crate::sync::{UnsafeCell, const_fn};
+
+/// A state `S`, and `LANES` lines of waiters who each carry a payload `P`.
+pub(crate) struct WaitList<L, S, P, const LANES: usize = 1> {
+    lock: L,
+    guarded: UnsafeCell<(S, [Lane<P>; LANES])>,
+}
+
+// SAFETY: the lock gives the state and the payloads to one thread at a time.
+unsafe impl<L: Sync, S: Send, P: Send, const LANES: usize> Sync for WaitList<L, S, P, LANES> {}
+
+impl<L, S, P, const LANES: usize> UnwindSafe for WaitList<L, S, P, LANES> {}
+impl<L, S, P, const LANES: usize> RefUnwindSafe for WaitList<L, S, P, LANES> {}
+
+impl<L: Lock, S, P, const LANES: usize> WaitList<L, S, P, LANES> {
+    const_fn! {
+        pub(crate) const fn new(state: S) -> Self {
+            #[cfg(not(paceline_loom))]
+            let lock = L::UNLOCKED;
+            #[cfg(paceline_loom)]
+            let lock = L::unlocked();
+            Self { lock, guarded: UnsafeCell::new((state, [const { Lane::new() }; LANES])) }
+        }
+    }
+
+    /// Runs `section` under the lock, and then wakes the waiter that it chose, if any.
+    #[inline]
+    pub(crate) fn with<R>(&self, section: impl FnOnce(&mut S, &mut Queue<'_, P, LANES>) -> R) -> R {
+        self.hold(|state, mut queue| section(state, &mut queue))
+    }
+
+    /// Runs `step` under the lock, which is released in between, until it returns false.
+    ///
+    /// A waker that panics strands nobody: the remaining steps run as the panic unwinds.
+    pub(crate) fn repeat(&self, mut step: impl FnMut(&mut S, &mut Queue<'_, P, LANES>) -> bool) {
+        let mut steps = Finish(Some(|| self.with(&mut step)));
+        steps.run();
+    }
+
+    #[inline]
+    fn hold<R>(&self, section: impl FnOnce(&mut S, Queue<'_, P, LANES>) -> R) -> R {
+        let mut afterwards = Afterwards::default();
+        let result = self.lock.hold(|| {
+            self.guarded.with_mut(|guarded| {
+                // SAFETY: the lock is held, and the borrow cannot leave `section`.
+                let (state, lanes) = unsafe { &mut *guarded };
+                section(state, Queue::new(lanes, &mut afterwards))
+            })
+        });
+        if let Some(waker) = afterwards.wake.take() {
+            waker.wake();
+        }
+        result
+    }
+}
+
+/// Steps that are run to their end even if one of them unwinds.
+struct Finish<F: FnMut() -> bool>(Option<F>);
+
+impl<F: FnMut() -> bool> Finish<F> {
+    fn run(&mut self) {
+        while self.0.as_mut().is_some_and(|step| step()) {}
+        self.0 = None;
+    }
+}
+
+impl<F: FnMut() -> bool> Drop for Finish<F> {
+    fn drop(&mut self) {
+        self.run();
+    }
+}
+
+/// One who may wait in a [`WaitList`]. Dropping it steps out of line and tells nobody.
+pub(crate) struct Waiter<'a, L: Lock, S, P, const LANES: usize = 1> {
+    list: &'a WaitList<L, S, P, LANES>,
+    node: Node<P>,
+}
+
+impl<'a, L: Lock, S, P, const LANES: usize> Waiter<'a, L, S, P, LANES> {
+    /// A waiter who is not yet in line.
+    #[inline]
+    pub(crate) fn new(list: &'a WaitList<L, S, P, LANES>, payload: P) -> Self {
+        Self { list, node: Node::new(payload) }
+    }
+
+    /// As [`WaitList::with`], from this waiter's place.
+    #[inline]
+    pub(crate) fn with<R>(self: Pin<&mut Self>, section: impl FnOnce(&mut S, &mut Place<'_, P, LANES>) -> R) -> R {
+        let this = self.into_ref().get_ref();
+        this.list.hold(|state, queue| {
+            // SAFETY: this waiter is pinned and borrowed exclusively, and the queue is its own list's.
+            section(state, &mut unsafe { Place::new(queue, &this.node) })
+        })
+    }
+
+    /// The payload, without locking, unless this waiter is in line.
+    #[inline]
+    pub(crate) fn outside(self: Pin<&mut Self>) -> Option<&mut P> {
+        let node = &self.into_ref().get_ref().node;
+        // SAFETY: a node outside the list is its waiter's alone (invariant 3), and the waiter stays borrowed.
+        (!node.is_queued()).then(|| unsafe { &mut Node::contents(NonNull::from(node)).payload })
+    }
+}
+
+impl<L: Lock, S, P, const LANES: usize> Drop for Waiter<'_, L, S, P, LANES> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.node.is_queued() {
+            // SAFETY: only a pinned waiter can have joined the line, and it does not move now.
+            unsafe { Pin::new_unchecked(self) }.with(|_, place| place.leave());
+        }
+    }
+}

@@ -1,0 +1,297 @@
+//! The inside of the wait list: nodes, and what may be done to them while the lock is held.
+//!
+//! # Invariants
+//!
+//! 1. A node's `lane` is `OUTSIDE` exactly when it is in no list, and otherwise names the list that holds it.
+//! 2. A node in a list is alive and does not move: its `Waiter` is pinned, and unlinks it when dropped. A forgotten
+//!    waiter's memory stays valid, and nothing in a node points back at the list.
+//! 3. A node in a list is touched only through a [`Queue`], which exists only under that list's lock. A node outside
+//!    belongs to its `Waiter` alone, so the store of `OUTSIDE` is the last touch by anyone else.
+
+use core::ops::{Deref, DerefMut};
+use core::ptr::{self, NonNull};
+use core::task::Waker;
+
+use cordyceps::list::{Links, List};
+
+use crate::sync::UnsafeCell;
+use crate::sync::atomic::{AtomicUsize, Ordering};
+
+const OUTSIDE: usize = usize::MAX;
+
+pub(super) type Lane<P> = List<Node<P>>;
+
+pub(super) struct Node<P> {
+    links: Links<Self>,
+    /// Only ever loaded and stored, which every target can do.
+    lane: AtomicUsize,
+    contents: UnsafeCell<Contents<P>>,
+}
+
+pub(super) struct Contents<P> {
+    pub(super) payload: P,
+    waker: Option<Waker>,
+    /// The list shows no node's links, so the neighbours are noted here too.
+    ahead: Option<NonNull<Node<P>>>,
+    behind: Option<NonNull<Node<P>>>,
+}
+
+// SAFETY: a node owns its payload, and its pointers are followed only under the lock (invariant 3).
+unsafe impl<P: Send> Send for Node<P> {}
+// SAFETY: as in a mutex, one thread at a time reaches the contents (invariant 3).
+unsafe impl<P: Send> Sync for Node<P> {}
+
+// SAFETY: linked nodes are pinned (invariant 2), and `Links` makes a node `!Unpin`.
+unsafe impl<P> cordyceps::Linked<Links<Self>> for Node<P> {
+    type Handle = NonNull<Self>;
+
+    fn into_ptr(node: NonNull<Self>) -> NonNull<Self> {
+        node
+    }
+
+    unsafe fn from_ptr(node: NonNull<Self>) -> NonNull<Self> {
+        node
+    }
+
+    unsafe fn links(node: NonNull<Self>) -> NonNull<Links<Self>> {
+        // SAFETY: the caller gives a live node, and the address of its field is not null.
+        unsafe { NonNull::new_unchecked(&raw mut (*node.as_ptr()).links) }
+    }
+}
+
+impl<P> Node<P> {
+    #[inline]
+    pub(super) fn new(payload: P) -> Self {
+        let contents = UnsafeCell::new(Contents { payload, waker: None, ahead: None, behind: None });
+        Self { links: Links::new(), lane: AtomicUsize::new(OUTSIDE), contents }
+    }
+
+    #[inline]
+    pub(super) fn is_queued(&self) -> bool {
+        self.lane.load(Ordering::Acquire) != OUTSIDE
+    }
+
+    /// # Safety
+    ///
+    /// For all of `'a`, the node is alive and the caller has the only access to it that invariant 3 allows.
+    #[inline]
+    pub(super) unsafe fn contents<'a>(node: NonNull<Self>) -> &'a mut Contents<P> {
+        // SAFETY: the caller's promise.
+        unsafe { (*node.as_ptr()).contents.with_mut(|contents| &mut *contents) }
+    }
+}
+
+/// The wakers that one hold of the lock has taken out, to be dealt with after it.
+#[derive(Default)]
+pub(super) struct Afterwards {
+    pub(super) wake: Option<Waker>,
+    discard: Option<Waker>,
+}
+
+/// The waiters, in `LANES` lines that are each first come, first served. Every operation is O(1).
+///
+/// One hold of the lock wakes one waiter at most.
+pub(crate) struct Queue<'a, P, const LANES: usize = 1> {
+    lanes: &'a mut [Lane<P>; LANES],
+    afterwards: &'a mut Afterwards,
+}
+
+impl<'a, P, const LANES: usize> Queue<'a, P, LANES> {
+    #[inline]
+    pub(super) fn new(lanes: &'a mut [Lane<P>; LANES], afterwards: &'a mut Afterwards) -> Self {
+        Self { lanes, afterwards }
+    }
+
+    #[inline]
+    pub(crate) fn len(&self, lane: usize) -> usize {
+        self.lanes[lane].len()
+    }
+
+    /// The payload of the waiter who has been in `lane` longest.
+    #[inline]
+    pub(crate) fn front(&mut self, lane: usize) -> Option<&mut P> {
+        self.payload_of(self.first(lane))
+    }
+
+    /// The payload of the newest waiter in `lane`.
+    #[inline]
+    pub(crate) fn back(&mut self, lane: usize) -> Option<&mut P> {
+        self.payload_of(self.last(lane))
+    }
+
+    /// Wakes the front waiter, who stays in line.
+    #[inline]
+    pub(crate) fn wake_front(&mut self, lane: usize) {
+        self.wake(self.first(lane));
+    }
+
+    /// Takes the front waiter out of line and wakes it. It then finds what was left in its payload.
+    #[inline]
+    pub(crate) fn pop_front(&mut self, lane: usize) {
+        if let Some(node) = self.first(lane) {
+            self.wake(Some(node));
+            self.unlink(node, lane);
+        }
+    }
+
+    #[inline]
+    fn first(&self, lane: usize) -> Option<NonNull<Node<P>>> {
+        self.lanes[lane].front().map(|node| NonNull::from(node.get_ref()))
+    }
+
+    #[inline]
+    fn last(&self, lane: usize) -> Option<NonNull<Node<P>>> {
+        self.lanes[lane].back().map(|node| NonNull::from(node.get_ref()))
+    }
+
+    /// `node` is in one of the lanes, or is the node of the `Place` that holds this queue.
+    #[inline]
+    fn contents(&mut self, node: NonNull<Node<P>>) -> &mut Contents<P> {
+        // SAFETY: such a node is alive (invariant 2), the lock is held, and `&mut self` allows one borrow at a time.
+        unsafe { Node::contents(node) }
+    }
+
+    #[inline]
+    fn payload_of(&mut self, node: Option<NonNull<Node<P>>>) -> Option<&mut P> {
+        Some(&mut self.contents(node?).payload)
+    }
+
+    #[inline]
+    fn wake(&mut self, node: Option<NonNull<Node<P>>>) {
+        if let Some(waker) = node.and_then(|node| self.contents(node).waker.take()) {
+            debug_assert!(self.afterwards.wake.is_none(), "one hold of the lock wakes one waiter");
+            self.afterwards.wake = Some(waker);
+        }
+    }
+
+    #[inline]
+    fn unlink(&mut self, node: NonNull<Node<P>>, lane: usize) {
+        let contents = self.contents(node);
+        let (ahead, behind) = (contents.ahead.take(), contents.behind.take());
+        if let Some(ahead) = ahead {
+            self.contents(ahead).behind = behind;
+        }
+        if let Some(behind) = behind {
+            self.contents(behind).ahead = ahead;
+        }
+        // SAFETY: both callers found the node in this lane. Its owner may free it once the store is seen, and it is
+        // not touched after that.
+        unsafe {
+            self.lanes[lane].remove(node);
+            (*node.as_ptr()).lane.store(OUTSIDE, Ordering::Release);
+        }
+    }
+}
+
+/// The [`Queue`] as one waiter sees it.
+pub(crate) struct Place<'a, P, const LANES: usize = 1> {
+    queue: Queue<'a, P, LANES>,
+    node: &'a Node<P>,
+}
+
+impl<'a, P, const LANES: usize> Place<'a, P, LANES> {
+    /// # Safety
+    ///
+    /// `node` is pinned in a `Waiter` that is borrowed exclusively, and that belongs to the list of `queue`.
+    #[inline]
+    pub(super) unsafe fn new(queue: Queue<'a, P, LANES>, node: &'a Node<P>) -> Self {
+        Self { queue, node }
+    }
+
+    /// This waiter's payload.
+    #[inline]
+    pub(crate) fn own(&mut self) -> &mut P {
+        &mut self.own_contents().payload
+    }
+
+    #[inline]
+    pub(crate) fn is_queued(&self) -> bool {
+        self.node.is_queued()
+    }
+
+    /// The payload of the waiter just ahead in this one's lane.
+    pub(crate) fn ahead(&mut self) -> Option<&mut P> {
+        let ahead = self.own_contents().ahead;
+        self.queue.payload_of(ahead)
+    }
+
+    /// The payload of the waiter just behind in this one's lane.
+    pub(crate) fn behind(&mut self) -> Option<&mut P> {
+        let behind = self.own_contents().behind;
+        self.queue.payload_of(behind)
+    }
+
+    /// Wakes the waiter just behind, who stays in line.
+    pub(crate) fn wake_behind(&mut self) {
+        let behind = self.own_contents().behind;
+        self.queue.wake(behind);
+    }
+
+    /// Notes whom to wake, and joins the back of `lane` unless already in line.
+    ///
+    /// This may clone `waker`, which may panic, so call it while the guarded state is consistent.
+    #[inline]
+    pub(crate) fn wait(&mut self, lane: usize, waker: &Waker) {
+        let noted = &mut self.own_contents().waker;
+        if !noted.as_ref().is_some_and(|noted| noted.will_wake(waker)) {
+            let stale = noted.replace(waker.clone());
+            self.discard(stale);
+        }
+        if self.is_queued() {
+            return;
+        }
+        let (node, last) = (NonNull::from(self.node), self.queue.last(lane));
+        self.own_contents().ahead = last;
+        if let Some(last) = last {
+            self.queue.contents(last).behind = Some(node);
+        }
+        let list = &mut self.queue.lanes[lane];
+        // SAFETY: the node is in no list (invariant 1). Saying so removes an assertion, and with it the formatting
+        // code that firmware would link.
+        unsafe { core::hint::assert_unchecked(!list.back().is_some_and(|last| ptr::eq(&*last, self.node))) };
+        list.push_back(node);
+        self.node.lane.store(lane, Ordering::Relaxed);
+    }
+
+    /// Steps out of line, and says whether this waiter was in it.
+    #[inline]
+    pub(crate) fn leave(&mut self) -> bool {
+        let lane = self.node.lane.load(Ordering::Relaxed);
+        if lane >= LANES {
+            return false;
+        }
+        let stale = self.own_contents().waker.take();
+        self.discard(stale);
+        self.queue.unlink(NonNull::from(self.node), lane);
+        true
+    }
+
+    #[inline]
+    fn own_contents(&mut self) -> &mut Contents<P> {
+        self.queue.contents(NonNull::from(self.node))
+    }
+
+    #[inline]
+    fn discard(&mut self, stale: Option<Waker>) {
+        if stale.is_some() {
+            debug_assert!(self.queue.afterwards.discard.is_none(), "one hold of the lock discards one waker");
+            self.queue.afterwards.discard = stale;
+        }
+    }
+}
+
+impl<'a, P, const LANES: usize> Deref for Place<'a, P, LANES> {
+    type Target = Queue<'a, P, LANES>;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        &self.queue
+    }
+}
+
+impl<P, const LANES: usize> DerefMut for Place<'_, P, LANES> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.queue
+    }
+}

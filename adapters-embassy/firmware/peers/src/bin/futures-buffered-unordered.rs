@@ -1,0 +1,10 @@
+//! The workload on futures-buffered's `buffered_unordered`.
+
+#![no_std]
+#![no_main]
+
+use bench::{JOBS, LIMIT, job};
+use futures_buffered::BufferedStreamExt;
+use futures_util::{StreamExt, stream};
+
+bench::image!(bench::all_arrive!(stream::iter(0..JOBS).map(job).buffered_unordered(LIMIT)));

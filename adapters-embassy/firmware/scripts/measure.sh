@@ -1,0 +1,69 @@
+# shellcheck shell=bash
+# `run measure`. Every figure is a count, so the same compiler gives the same figures on any machine.
+
+# Routines that the compiler supplies. Most firmware links them already, for one reason or another.
+BUILTINS='compiler_builtins|__aeabi_|__udiv|__mul'
+FORMATTING_OR_FLOATS='core::fmt::|__aeabi_([fd]|u?[il]2[fd])|compiler_builtins::float'
+
+# trace CHIP IMAGE: prints what trace.awk prints, and leaves the image's own output in target/output.
+trace() {
+    local one_by_one=(-singlestep)
+    if [[ $(qemu-system-arm -help) == *one-insn-per-tb* ]]; then one_by_one=(-accel "tcg,one-insn-per-tb=on"); fi
+    emulate "$1" "$2" -icount shift=0,sleep=off "${one_by_one[@]}" -d in_asm,exec,cpu,nochain -D /dev/fd/3 \
+        3>&1 >target/output | awk -f scripts/trace.awk || fail "$2 failed on Cortex-$1"
+}
+
+# symbol_bytes CHIP IMAGE PATTERN: the total size of the symbols that match. Aliases count once.
+symbol_bytes() {
+    nm --demangle --print-size --radix=d "$(elf "$1" "$2")" |
+        awk -v pattern="$3" 'NF > 3 && $0 ~ pattern && !seen[$1]++ { sum += $2 } END { print sum + 0 }'
+}
+
+# sizes CHIP IMAGE: flash, and static RAM without the heap's arena.
+sizes() {
+    size "$(elf "$1" "$2")" | awk -v arena="$(symbol_bytes "$1" "$2" HEAP_MEM)" 'NR == 2 { print $1 + $2, $2 + $3 - arena }'
+}
+
+# added CHIP IMAGE: the flash, builtins and static RAM that an image has over the empty one.
+added() {
+    local flash ram empty_flash empty_ram
+    read -r flash ram < <(sizes "$1" "$2")
+    read -r empty_flash empty_ram < <(sizes "$1" empty)
+    echo $((flash - empty_flash)) \
+        $(($(symbol_bytes "$1" "$2" "$BUILTINS") - $(symbol_bytes "$1" empty "$BUILTINS"))) $((ram - empty_ram))
+}
+
+row() {
+    printf '%-28s' "$1"
+    printf '%14s' "${@:2}"
+    echo
+}
+
+# compare TITLE FEATURES
+compare() {
+    local image flash builtins ram counts instructions stack
+    local ours=(by-hand) peers=(futures-{buffered,util}-{unordered,ordered})
+    local -A heap
+    # Counting the heap costs flash and instructions, so it has a build of its own.
+    build M3 peers --features "heap-peak,$2"
+    for image in "${peers[@]}"; do heap[$image]=$(emulate M3 "$image" -icount shift=0,sleep=off); done
+    build M3 peers --features "$2"
+    build M3 bench --features "$2"
+
+    printf '\n%s\n' "$1"
+    row "" flash "(builtins)" "static RAM" "peak heap" "peak stack" instructions
+    for image in "${ours[@]}" "${peers[@]}"; do
+        read -r flash builtins ram < <(added M3 "$image")
+        counts=$(trace M3 "$image")
+        read -r instructions stack _ <<<"$counts"
+        row "$image" "$flash" "($builtins)" "$ram" "${heap[$image]:-0}" "$stack" "$instructions"
+    done
+}
+
+measure() {
+    need size "apt install binutils"
+    need nm "apt install binutils"
+    echo "Sizes are in bytes. Flash and static RAM are what an image adds to one that runs a single job."
+    compare "Cortex-M3: 100 jobs of 10 ms, 8 at once" ""
+    compare "Cortex-M3: 100 jobs of 5 to 15 ms, 8 at once" staggered
+}

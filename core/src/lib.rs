@@ -24,6 +24,22 @@ pub use limiter::*;
 
 mod retry;
 
+mod reorder;
+pub use reorder::*;
+
+mod source;
+
+mod map;
+pub use map::*;
+
+mod pipeline;
+pub use pipeline::*;
+
+/// The traits whose methods make up the API: `use paceline::prelude::*`.
+pub mod prelude {
+    pub use crate::{Clock, Limiter, ParallelIteratorExt, ParallelStreamExt};
+}
+
 pub mod observe;
 
 #[cfg(feature = "sim")]

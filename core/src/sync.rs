@@ -9,6 +9,9 @@ pub(crate) use core::sync::atomic;
 #[cfg(all(not(paceline_loom), feature = "std"))]
 pub(crate) use std::sync::Mutex;
 
+#[cfg(all(not(paceline_loom), target_has_atomic = "ptr"))]
+pub(crate) use futures_util::task::AtomicWaker;
+
 #[cfg(paceline_loom)]
 pub(crate) use loom::{
     cell::UnsafeCell,
@@ -41,5 +44,24 @@ impl<T> UnsafeCell<T> {
     #[inline]
     pub(crate) fn with_mut<R>(&self, access: impl FnOnce(*mut T) -> R) -> R {
         access(self.0.get())
+    }
+}
+
+/// Loom's `AtomicWaker` behind futures-util's interface.
+#[cfg(paceline_loom)]
+pub(crate) struct AtomicWaker(loom::future::AtomicWaker);
+
+#[cfg(paceline_loom)]
+impl AtomicWaker {
+    pub(crate) fn new() -> Self {
+        Self(loom::future::AtomicWaker::new())
+    }
+
+    pub(crate) fn register(&self, waker: &core::task::Waker) {
+        self.0.register_by_ref(waker);
+    }
+
+    pub(crate) fn wake(&self) {
+        self.0.wake();
     }
 }

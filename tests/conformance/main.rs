@@ -1,3 +1,4 @@
 //! One suite, written over `Clock` and run on every clock.
 
+mod map;
 mod time;

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
-use paceline::{Clock, Instant};
+use futures_util::FutureExt;
+use paceline::{Clock, Instant, Limit};
 
 /// A span of milliseconds.
 pub const fn ms(millis: u64) -> Duration {
@@ -14,18 +15,35 @@ pub struct Rig<C> {
     pub clock: C,
     /// Whether time is virtual.
     pub exact: bool,
+    /// Whether the clock's timers accept only their executor's wakers.
+    pub task_wakers_only: bool,
     start: Instant,
 }
 
 impl<C: Clock> Rig<C> {
     /// A rig whose case starts now.
     pub fn new(clock: C, exact: bool) -> Self {
-        Self { start: clock.now(), clock, exact }
+        Self { start: clock.now(), clock, exact, task_wakers_only: false }
     }
 
     /// Sleeps for `millis`.
     pub fn sleep(&self, millis: u64) -> C::Sleep {
         self.clock.sleep(ms(millis))
+    }
+
+    /// Gives `value` once `millis` have passed from this call.
+    pub fn after<T>(&self, millis: u64, value: T) -> impl Future<Output = T> + use<C, T> {
+        self.sleep(millis).map(|()| value)
+    }
+
+    /// The same rig, counting from now.
+    pub fn restarted(&self) -> Rig<&C> {
+        Rig { task_wakers_only: self.task_wakers_only, ..Rig::new(&self.clock, self.exact) }
+    }
+
+    /// A limit for a map on the heap that suits this clock.
+    pub fn limit(&self, jobs: usize) -> Limit {
+        if self.task_wakers_only { Limit::new(jobs).share_task_waker() } else { Limit::new(jobs) }
     }
 
     /// Time since the case started.

@@ -44,7 +44,9 @@ pub fn embassy(case: impl AsyncFnOnce(Rig<EmbassyClock>) + 'static) {
     let task = {
         let ended = ended.clone();
         async move {
-            case(Rig::new(EmbassyClock::new(), false)).await;
+            let mut rig = Rig::new(EmbassyClock::new(), false);
+            rig.task_wakers_only = true;
+            case(rig).await;
             ended.set(true);
         }
     };

@@ -1,0 +1,319 @@
+//! The one engine behind every form of the map.
+//!
+//! A poll has three steps: poll the woken jobs, so that their slots come free and a failure is seen in time; fill the
+//! free slots; hand over a result. The first two are bounded and every poll reaches all three, so none starves another.
+//!
+//! Results wait in one ring. An ordered map puts each at its position in the input, and an unordered one at the back.
+
+use core::fmt;
+use core::pin::Pin;
+use core::task::{Context, Poll};
+
+use futures_core::FusedStream;
+use pin_project_lite::pin_project;
+
+use super::jobs::{Jobs, ROUND};
+use super::storage::{Bounds, Storage};
+use super::{FailFast, Policy};
+use crate::reorder::ring::Ring;
+use crate::source::{Source, stream_from_source};
+
+/// The work after which the map yields to the executor, counted across polls.
+const BUDGET: usize = 2 * ROUND;
+
+/// While jobs end at once and this many results wait, more starts would only use memory.
+const LOOKAHEAD: usize = 64;
+
+pin_project! {
+    /// The stream of [`parallel_map`](crate::ParallelStreamExt::parallel_map) and its kin.
+    ///
+    /// Dropping it drops every running job and every waiting result. A panic in a job or the closure unwinds to
+    /// whoever is polling.
+    #[must_use = "streams do nothing unless polled"]
+    #[project = Engine]
+    pub struct ParallelMap<S, F, Fut, Out, St: Storage, P> {
+        // `None` once it has ended or a job has failed.
+        #[pin]
+        source: Option<S>,
+        make_job: F,
+        #[pin]
+        jobs: Jobs<St::Slots<Fut>, St::Bounds>,
+        results: St::Ring<Out>,
+        policy: P,
+        counts: Counts,
+    }
+}
+
+#[derive(Default)]
+struct Counts {
+    /// Results in the ring.
+    waiting: usize,
+    /// The position, wrapping, of the ring's front.
+    front: usize,
+    /// How many more results may be handed over before the next sweep.
+    swept_up: usize,
+    /// Work since the task last yielded.
+    spent: usize,
+    /// Still set after a panic in a round, which leaves a job that would be waited for in vain.
+    in_round: bool,
+    ended: bool,
+}
+
+/// Why filling stopped.
+enum Filled<Out> {
+    /// There is no room or no source, so the source was not the last thing asked.
+    Full,
+    /// The source or the map itself will wake the task.
+    Waking,
+    /// A new job ended at once and nothing comes before its result.
+    Direct(Out),
+}
+
+impl<S, F, Fut, Out, St: Storage, P> ParallelMap<S, F, Fut, Out, St, P> {
+    #[track_caller]
+    pub(crate) fn new(source: S, storage: St, make_job: F) -> Self
+    where
+        P: Default,
+    {
+        Self {
+            source: Some(source),
+            make_job,
+            jobs: Jobs::new::<Fut>(storage.into_bounds()),
+            results: Default::default(),
+            policy: P::default(),
+            counts: Counts::default(),
+        }
+    }
+
+    /// How many jobs have started and not ended.
+    pub fn running(&self) -> usize {
+        self.jobs.running
+    }
+
+    /// How many results wait to be handed over.
+    pub fn waiting(&self) -> usize {
+        self.counts.waiting
+    }
+}
+
+impl<S, F, Fut, Out, St: Storage, E, const ORDERED: bool> ParallelMap<S, F, Fut, Out, St, FailFast<E, ORDERED>> {
+    /// After a failure, lets the running jobs finish and yields their results, with the error last.
+    ///
+    /// If more of them fail, the error is the first to have happened, or in an ordered map the first in input order.
+    pub fn finish_running(mut self) -> Self {
+        self.policy.finish_running = true;
+        self
+    }
+}
+
+impl<S, F, Fut, Out, St, P> Engine<'_, S, F, Fut, Out, St, P>
+where
+    S: Source,
+    F: FnMut(S::Item) -> Fut,
+    Fut: Future<Output = Out>,
+    St: Storage,
+    P: Policy<Out>,
+{
+    #[inline]
+    fn poll_woken(&mut self, cx: &mut Context<'_>) {
+        assert!(
+            !(cfg!(panic = "unwind") && self.counts.in_round),
+            "a map was polled again after one of its jobs panicked"
+        );
+        let Some(mut round) = self.jobs.as_mut().begin_round() else { return };
+        self.counts.in_round = true;
+        while let Some((position, output)) = self.jobs.as_mut().next_finished(&mut round, cx.waker()) {
+            self.store(position, output);
+        }
+        self.counts.in_round = false;
+        if self.jobs.sweeps() {
+            self.counts.swept_up = self.counts.waiting;
+        } else {
+            self.counts.spent += round.spent;
+        }
+    }
+
+    #[inline]
+    fn store(&mut self, position: usize, output: Out) {
+        let failed = P::is_failure(&output);
+        let offset = position.wrapping_sub(self.counts.front);
+        if P::ORDERED {
+            self.results.put(offset, output);
+        } else {
+            self.results.push_place(Some(output));
+        }
+        self.counts.waiting += 1;
+        if failed {
+            self.stop_after(offset);
+        }
+    }
+
+    /// Starts nothing more, and drops the jobs whose results would come after the failure at `offset`.
+    #[cold]
+    fn stop_after(&mut self, offset: usize) {
+        // An earlier stage goes too: its jobs, no longer polled, might hold a lock that ours wait for.
+        self.source.set(None);
+        if self.policy.cancels() {
+            let front = self.counts.front;
+            self.jobs.as_mut().cancel::<Fut>(|position| !P::ORDERED || position.wrapping_sub(front) > offset);
+        }
+    }
+
+    #[inline]
+    fn held(&self) -> usize {
+        self.jobs.running + self.counts.waiting
+    }
+
+    #[inline]
+    fn has_room(&self) -> bool {
+        let bounds = self.jobs.bounds;
+        if P::ORDERED {
+            self.jobs.running < bounds.max_running() && self.held() < bounds.max_held()
+        } else {
+            self.held() < bounds.max_running()
+        }
+    }
+
+    /// Starts jobs while there is room. `wanted` says that the caller is asking for a result.
+    #[inline]
+    fn fill(&mut self, wanted: bool, cx: &mut Context<'_>) -> Filled<Out> {
+        let stop = self.counts.spent + ROUND;
+        while self.has_room() {
+            let Some(source) = self.source.as_mut().as_pin_mut() else { break };
+            if self.counts.spent == stop {
+                cx.waker().wake_by_ref();
+                return Filled::Waking;
+            }
+            let Poll::Ready(next) = source.pull(cx) else { return Filled::Waking };
+            let Some(item) = next else {
+                self.source.set(None);
+                break;
+            };
+            self.counts.spent += 1;
+            let position = self.counts.front.wrapping_add(self.held());
+            let start = self.jobs.as_mut().start(|| (self.make_job)(item), position, cx.waker());
+            let Poll::Ready(output) = start else { continue };
+            let ahead = if P::ORDERED { self.held() } else { self.counts.waiting };
+            if wanted && ahead == 0 && !P::is_failure(&output) {
+                return Filled::Direct(output);
+            }
+            self.store(position, output);
+            if wanted && self.counts.waiting > LOOKAHEAD && self.results.is_filled(0) {
+                break;
+            }
+        }
+        Filled::Full
+    }
+
+    #[inline]
+    fn take(&mut self) -> Option<Out> {
+        loop {
+            let output = self.results.take()?;
+            self.counts.waiting -= 1;
+            self.counts.front = self.counts.front.wrapping_add(1);
+            if P::is_failure(&output) && self.policy.cancels() {
+                self.counts.waiting = 0;
+                *self.results = Default::default();
+            }
+            if let Some(output) = self.policy.screen(output) {
+                return Some(output);
+            }
+        }
+    }
+
+    /// Readies the map for its task to return `Pending`.
+    #[inline]
+    fn park(&mut self, filled: &Filled<Out>, cx: &mut Context<'_>) {
+        if let (Filled::Full, Some(source)) = (filled, self.source.as_mut().as_pin_mut()) {
+            source.progress(cx);
+        }
+        self.jobs.park(cx.waker());
+        self.counts.spent = 0;
+    }
+}
+
+impl<S, F, Fut, Out, St, P> Source for ParallelMap<S, F, Fut, Out, St, P>
+where
+    S: Source,
+    F: FnMut(S::Item) -> Fut,
+    Fut: Future<Output = Out>,
+    St: Storage,
+    P: Policy<Out>,
+{
+    type Item = Out;
+
+    #[inline]
+    fn task_polled(self: Pin<&mut Self>) {
+        let this = self.project();
+        this.jobs.task_polled();
+        if let Some(source) = this.source.as_pin_mut() {
+            source.task_polled();
+        }
+    }
+
+    #[inline]
+    fn pull(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Out>> {
+        let mut this = self.project();
+        if this.counts.spent >= BUDGET {
+            this.counts.spent = 0;
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        // A sweep polls every job, so it is not repeated for each of the results that the last one found.
+        if this.counts.swept_up > 0 && this.results.is_filled(0) {
+            this.counts.swept_up -= 1;
+        } else {
+            this.poll_woken(cx);
+        }
+        let filled = match this.fill(true, cx) {
+            Filled::Direct(output) => return Poll::Ready(Some(output)),
+            filled => filled,
+        };
+        if let Some(output) = this.take() {
+            this.counts.spent += 1;
+            return Poll::Ready(Some(output));
+        }
+        if this.source.is_none() && this.jobs.running == 0 {
+            let last = this.policy.last_word();
+            this.counts.ended = last.is_none();
+            return Poll::Ready(last);
+        }
+        this.park(&filled, cx);
+        Poll::Pending
+    }
+
+    fn progress(self: Pin<&mut Self>, cx: &mut Context<'_>) {
+        let mut this = self.project();
+        this.poll_woken(cx);
+        let filled = this.fill(false, cx);
+        this.park(&filled, cx);
+    }
+
+    fn remaining(&self) -> (usize, Option<usize>) {
+        let (least, most) = self.source.as_ref().map_or((0, Some(0)), S::remaining);
+        let held = self.running() + self.waiting() + usize::from(self.policy.is_holding());
+        let least = least.saturating_add(held);
+        (if P::ENDS_EARLY { least.min(1) } else { least }, most.and_then(|most| most.checked_add(held)))
+    }
+}
+
+stream_from_source!([S, F, Fut, Out, St: Storage, P] ParallelMap<S, F, Fut, Out, St, P>);
+
+impl<S, F, Fut, Out, St: Storage, P> FusedStream for ParallelMap<S, F, Fut, Out, St, P>
+where
+    Self: Source,
+{
+    fn is_terminated(&self) -> bool {
+        self.counts.ended
+    }
+}
+
+impl<S, F, Fut, Out, St: Storage, P> fmt::Debug for ParallelMap<S, F, Fut, Out, St, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ParallelMap")
+            .field("limit", &self.jobs.bounds.max_running())
+            .field("running", &self.running())
+            .field("waiting", &self.waiting())
+            .finish_non_exhaustive()
+    }
+}

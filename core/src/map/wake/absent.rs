@@ -1,0 +1,29 @@
+//! Stands in for per-slot wakers where a map has none: without a heap, without compare-and-swap, and on bare metal,
+//! where Embassy's timers accept only their executor's wakers. No [`Bells`] can exist, so their uses compile away.
+
+use core::task::Waker;
+
+#[derive(Debug)]
+pub(super) enum Bells {}
+
+impl Bells {
+    pub fn new(_task: &Waker) -> Option<Self> {
+        None
+    }
+
+    pub fn extend_to(&mut self, _slot: usize) {}
+
+    pub fn waker(&self, _slot: usize) -> &Waker {
+        match *self {}
+    }
+
+    pub fn collect(&mut self) {}
+
+    pub fn peek(&self) -> Option<usize> {
+        match *self {}
+    }
+
+    pub fn advance(&mut self) {}
+
+    pub fn park(&self, _task: &Waker) {}
+}

@@ -1,0 +1,123 @@
+//! A waker for each slot, so that a map polls only the jobs that were woken.
+//!
+//! Wakers write to a [`Page`] that they share with up to 63 others. [`Bells`] is the map's side: it collects the wakes
+//! in batches and hands them out one at a time. A batch is finished before the next is taken, so no job starves.
+
+mod page;
+mod waker;
+
+use alloc::vec::Vec;
+use core::ops::Deref;
+use core::task::Waker;
+
+use self::page::{Link, Page, SLOTS};
+use crate::sync::Arc;
+
+pub(super) struct Bells {
+    root: Arc<Page>,
+    /// The pages after the root.
+    pages: Vec<Arc<Page>>,
+    /// What is left of the batch: `current`, then `then`, then `backlog` from its end.
+    current: Woken,
+    then: Woken,
+    backlog: Vec<Woken>,
+}
+
+/// The woken slots of one page, a bit for each.
+#[derive(Clone, Copy, Default)]
+struct Woken {
+    page: usize,
+    bits: usize,
+}
+
+impl Bells {
+    pub fn new(task: &Waker) -> Option<Self> {
+        let none = Woken::default();
+        Some(Self { root: Page::root(task), pages: Vec::new(), current: none, then: none, backlog: Vec::new() })
+    }
+
+    /// Makes sure of a waker for `slot`, the one after the highest so far.
+    #[inline]
+    pub fn extend_to(&mut self, slot: usize) {
+        if slot / SLOTS > self.pages.len() {
+            self.pages.push(Page::branch(&self.root, slot / SLOTS));
+            self.backlog.reserve(self.pages.len());
+        }
+    }
+
+    #[inline]
+    fn page(&self, number: usize) -> &Arc<Page> {
+        self.pages.get(number.wrapping_sub(1)).unwrap_or(&self.root)
+    }
+
+    #[inline]
+    pub fn waker(&self, slot: usize) -> impl Deref<Target = Waker> {
+        waker::borrow(self.page(slot / SLOTS), slot % SLOTS)
+    }
+
+    /// Takes the wakes so far as the next batch, unless the last is unfinished. The earliest wake comes first.
+    #[inline]
+    pub fn collect(&mut self) {
+        if self.current.bits != 0 || !self.root.has_wakes() {
+            return;
+        }
+        let mut link = self.root.take_wakes();
+        loop {
+            match link {
+                Link::Page(page) => {
+                    let bits;
+                    (link, bits) = self.page(page).take_bits();
+                    if self.then.bits != 0 {
+                        self.backlog.push(self.then);
+                    }
+                    self.then = Woken { page, bits };
+                }
+                Link::Slot(slot) => {
+                    self.current = Woken { page: slot / SLOTS, bits: 1 << (slot % SLOTS) };
+                    return self.drop_repeat_of_current();
+                }
+                Link::End => return self.next_page(),
+            }
+        }
+    }
+
+    /// A slot that was woken twice is in its page's bits as well, and needs only one poll.
+    #[inline]
+    fn drop_repeat_of_current(&mut self) {
+        if self.then.page == self.current.page {
+            self.then.bits &= !self.current.bits;
+        }
+    }
+
+    /// The next slot of the batch.
+    #[inline]
+    pub fn peek(&self) -> Option<usize> {
+        let Woken { page, bits } = self.current;
+        (bits != 0).then(|| page * SLOTS + bits.trailing_zeros() as usize)
+    }
+
+    /// Moves past the slot that [`peek`](Self::peek) gave.
+    #[inline]
+    pub fn advance(&mut self) {
+        self.current.bits &= self.current.bits - 1;
+        if self.current.bits == 0 {
+            self.next_page();
+        }
+    }
+
+    #[inline]
+    fn next_page(&mut self) {
+        self.current = core::mem::take(&mut self.then);
+        if self.current.bits == 0 {
+            self.current = self.backlog.pop().unwrap_or_default();
+        }
+    }
+
+    /// Makes sure that `task` is woken for every wake that has not been handed out, past or future.
+    #[inline]
+    pub fn park(&self, task: &Waker) {
+        if self.root.follow(task) || self.current.bits != 0 {
+            task.wake_by_ref();
+        }
+    }
+}

@@ -18,6 +18,7 @@ mod wait;
 pub use wait::*;
 
 mod pool;
+pub use pool::*;
 
 mod limiter;
 pub use limiter::*;

@@ -1,4 +1,5 @@
 //! One suite, written over `Clock` and run on every clock.
 
 mod map;
+mod pool;
 mod time;

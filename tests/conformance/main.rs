@@ -2,4 +2,5 @@
 
 mod map;
 mod pool;
+mod spawn;
 mod time;

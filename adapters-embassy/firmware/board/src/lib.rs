@@ -4,10 +4,19 @@
 
 #[cfg(feature = "heap")]
 pub mod heap;
+mod polls;
 mod systick;
+#[cfg(feature = "timer")]
+mod timer;
 
 use cortex_m_semihosting::debug;
 pub use cortex_m_semihosting::hprintln as println;
+pub use polls::count_polls;
+#[cfg(feature = "timer")]
+pub use timer::interrupt_every;
+
+/// Of the two boards, only the Cortex-M3 has compare-and-swap.
+const IS_M3: bool = cfg!(target_has_atomic = "32");
 
 /// Starts time at zero, and the heap if there is one. Call it once, first.
 pub fn init() {

@@ -8,8 +8,7 @@ use critical_section::Mutex;
 use embassy_time_driver::{Driver, TICK_HZ};
 use embassy_time_queue_utils::Queue;
 
-/// Of the two boards, only the Cortex-M3 has compare-and-swap.
-const CORE_HZ: u64 = if cfg!(target_has_atomic = "32") { 25_000_000 } else { 16_000_000 };
+const CORE_HZ: u64 = if crate::IS_M3 { 25_000_000 } else { 16_000_000 };
 
 struct SysTickDriver {
     now: Mutex<Cell<u64>>,

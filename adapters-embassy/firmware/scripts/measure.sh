@@ -42,7 +42,7 @@ row() {
 # compare TITLE FEATURES
 compare() {
     local image flash builtins ram counts instructions stack
-    local ours=(by-hand) peers=(futures-{buffered,util}-{unordered,ordered})
+    local ours=(by-hand paceline-{unordered,ordered}) peers=(futures-{buffered,util}-{unordered,ordered})
     local -A heap
     # Counting the heap costs flash and instructions, so it has a build of its own.
     build M3 peers --features "heap-peak,$2"
@@ -64,6 +64,8 @@ measure() {
     need size "apt install binutils"
     need nm "apt install binutils"
     echo "Sizes are in bytes. Flash and static RAM are what an image adds to one that runs a single job."
-    compare "Cortex-M3: 100 jobs of 10 ms, 8 at once" ""
-    compare "Cortex-M3: 100 jobs of 5 to 15 ms, 8 at once" staggered
+    compare "Cortex-M3: 100 jobs of 10 ms, 8 at once, taken by for_each" for-each
+    compare "The same, taken in a loop over next" ""
+    compare "Cortex-M3: 100 jobs of 5 to 15 ms, 8 at once, taken by for_each" staggered,for-each
+    compare "The same, taken in a loop over next" staggered
 }

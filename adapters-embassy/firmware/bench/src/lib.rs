@@ -23,14 +23,38 @@ pub fn is_sum_of_all(sum: u32) -> bool {
     sum == (0..JOBS).sum()
 }
 
+/// Runs `$take` on each result of a map, in a loop over `next`.
+#[cfg(not(feature = "for-each"))]
+#[macro_export]
+macro_rules! take_each {
+    ($results:expr, |$id:ident| $take:expr) => {
+        let mut results = core::pin::pin!($results);
+        while let Some($id) = futures_util::StreamExt::next(&mut results).await {
+            $take;
+        }
+    };
+}
+
+/// Runs `$take` on each result of a map, through its `for_each`.
+#[cfg(feature = "for-each")]
+#[macro_export]
+macro_rules! take_each {
+    ($results:expr, |$id:ident| $take:expr) => {
+        $results
+            .for_each(|$id| {
+                $take;
+                core::future::ready(())
+            })
+            .await;
+    };
+}
+
 /// Takes the results of a map, and tells whether they are all there.
 #[macro_export]
 macro_rules! all_arrive {
     ($results:expr) => {{
-        let (mut results, mut sum) = (core::pin::pin!($results), 0);
-        while let Some(id) = futures_util::StreamExt::next(&mut results).await {
-            sum += id;
-        }
+        let mut sum = 0;
+        $crate::take_each!($results, |id| sum += id);
         $crate::is_sum_of_all(sum)
     }};
 }
@@ -39,11 +63,8 @@ macro_rules! all_arrive {
 #[macro_export]
 macro_rules! all_arrive_in_order {
     ($results:expr) => {{
-        let (mut results, mut next) = (core::pin::pin!($results), 0);
-        while let Some(id) = futures_util::StreamExt::next(&mut results).await {
-            assert!(id == next);
-            next += 1;
-        }
+        let mut next = 0;
+        $crate::take_each!($results, |id| next += u32::from(id == next));
         next == $crate::JOBS
     }};
 }

@@ -24,6 +24,7 @@ mod limiter;
 pub use limiter::*;
 
 mod retry;
+pub use retry::*;
 
 mod reorder;
 pub use reorder::*;

@@ -2,5 +2,6 @@
 
 mod map;
 mod pool;
+mod retry;
 mod spawn;
 mod time;

@@ -44,19 +44,22 @@ pin_project! {
     }
 }
 
+// In this order no two neighbours change together. The compiler would update such a pair with one wide load, which
+// stalls behind the narrow store before it.
 #[derive(Default)]
+#[repr(C)]
 struct Counts {
     /// Results in the ring.
     waiting: usize,
-    /// The position, wrapping, of the ring's front.
-    front: usize,
     /// How many more results may be handed over before the next sweep.
     swept_up: usize,
-    /// Work since the task last yielded.
-    spent: usize,
+    /// The position, wrapping, of the ring's front.
+    front: usize,
     /// Still set after a panic in a round, which leaves a job that would be waited for in vain.
     in_round: bool,
     ended: bool,
+    /// Work since the task last yielded.
+    spent: usize,
 }
 
 /// Why filling stopped.
@@ -210,7 +213,7 @@ where
         loop {
             let output = self.results.take()?;
             self.counts.waiting -= 1;
-            self.counts.front = self.counts.front.wrapping_add(1);
+            self.counts.front = self.counts.front.wrapping_add(P::ORDERED.into());
             if P::is_failure(&output) && self.policy.cancels() {
                 self.counts.waiting = 0;
                 *self.results = Default::default();

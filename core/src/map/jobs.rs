@@ -57,7 +57,7 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
     /// Whether jobs share the task's waker.
     #[inline]
     pub fn sweeps(&self) -> bool {
-        !self.bounds.own_wakers() || self.bells.is_none()
+        !B::ON_HEAP || self.bells.is_none()
     }
 
     #[inline]
@@ -111,8 +111,12 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
         let this = self.project();
         let (mut job, tag) = this.slots.get(index).expect("a vacant slot").parts();
         job.set(Some(make()));
-        let poll = poll_job(job, index, this.bells.as_ref().filter(|_| this.bounds.own_wakers()), task);
+        let bells = this.bells.as_mut().filter(|_| B::ON_HEAP);
+        let poll = poll_job(job, bells.as_ref().map(|bells| bells.waker(index, true)).as_deref().unwrap_or(task));
         if poll.is_pending() {
+            if let Some(bells) = bells {
+                bells.started(index);
+            }
             *this.vacant = core::mem::replace(tag, position);
             *this.running += 1;
         }
@@ -124,7 +128,7 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
     pub fn begin_round(self: Pin<&mut Self>) -> Option<Round> {
         let this = self.project();
         match this.bells {
-            Some(bells) if this.bounds.own_wakers() => {
+            Some(bells) if B::ON_HEAP => {
                 bells.collect();
                 bells.peek()?;
             }
@@ -147,7 +151,7 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
         Sl: Slots<Fut>,
     {
         let mut this = self.project();
-        let mut bells = this.bells.as_mut().filter(|_| this.bounds.own_wakers());
+        let mut bells = this.bells.as_mut().filter(|_| B::ON_HEAP);
         loop {
             let index = match &bells {
                 Some(bells) if round.spent < ROUND => bells.peek()?,
@@ -158,7 +162,7 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
                 _ => return None,
             };
             let (job, tag) = this.slots.as_mut().get(index)?.parts();
-            let poll = poll_job(job, index, bells.as_deref(), task);
+            let poll = poll_job(job, bells.as_ref().map(|bells| bells.waker(index, false)).as_deref().unwrap_or(task));
             round.spent += 1;
             if let Some(bells) = &mut bells {
                 bells.advance();
@@ -193,24 +197,18 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
     pub fn park(&self, task: &Waker) {
         match &self.bells {
             _ if self.running == 0 => {}
-            Some(bells) if self.bounds.own_wakers() => bells.park(task),
+            Some(bells) if B::ON_HEAP => bells.park(task),
             _ if self.unswept => task.wake_by_ref(),
             _ => {}
         }
     }
 }
 
-/// Polls the job in slot `index`, if there is one, and drops it when it ends.
+/// Polls the job in `slot`, if there is one, and drops it when it ends.
 #[inline]
-fn poll_job<Fut: Future>(
-    mut slot: Pin<&mut Option<Fut>>,
-    index: usize,
-    bells: Option<&Bells>,
-    task: &Waker,
-) -> Poll<Fut::Output> {
+fn poll_job<Fut: Future>(mut slot: Pin<&mut Option<Fut>>, waker: &Waker) -> Poll<Fut::Output> {
     let Some(job) = slot.as_mut().as_pin_mut() else { return Poll::Pending };
-    let own = bells.map(|bells| bells.waker(index));
-    let poll = job.poll(&mut Context::from_waker(own.as_deref().unwrap_or(task)));
+    let poll = job.poll(&mut Context::from_waker(waker));
     if poll.is_ready() {
         slot.set(None);
     }

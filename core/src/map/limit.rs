@@ -97,6 +97,8 @@ impl Sealed for usize {
 }
 
 impl Bounds for Limit {
+ const ON_HEAP: bool = true;
+
     #[inline]
     fn max_running(self) -> usize {
         self.jobs

@@ -23,6 +23,9 @@ pub trait Sealed {
 
 /// The numbers that bound a map. They take no space where they are constants.
 pub trait Bounds: Copy + Unpin {
+    /// Whether [`own_wakers`](Self::own_wakers) can ever hold. Where it cannot, the code for them compiles away.
+    const ON_HEAP: bool;
+
     /// The limit.
     fn max_running(self) -> usize;
     /// An ordered map's window.
@@ -77,6 +80,8 @@ impl<const N: usize, const WINDOW: usize> Sealed for Inline<N, WINDOW> {
 }
 
 impl<const N: usize, const WINDOW: usize> Bounds for Inline<N, WINDOW> {
+ const ON_HEAP: bool = false;
+
     fn max_running(self) -> usize {
         N
     }

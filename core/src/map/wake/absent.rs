@@ -13,9 +13,11 @@ impl Bells {
 
     pub fn extend_to(&mut self, _slot: usize) {}
 
-    pub fn waker(&self, _slot: usize) -> &Waker {
+    pub fn waker(&self, _slot: usize, _first_poll: bool) -> &Waker {
         match *self {}
     }
+
+    pub fn started(&mut self, _slot: usize) {}
 
     pub fn collect(&mut self) {}
 

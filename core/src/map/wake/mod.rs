@@ -7,6 +7,7 @@ mod page;
 mod waker;
 
 use alloc::vec::Vec;
+use core::mem::take;
 use core::ops::Deref;
 use core::task::Waker;
 
@@ -21,6 +22,8 @@ pub(super) struct Bells {
     current: Woken,
     then: Woken,
     backlog: Vec<Woken>,
+    /// New jobs that woke themselves, for the next batch.
+    yielded: Woken,
 }
 
 /// The woken slots of one page, a bit for each.
@@ -30,10 +33,28 @@ struct Woken {
     bits: usize,
 }
 
+impl Woken {
+    /// Field by field: one wide load would stall behind the narrow stores that wrote them.
+    #[inline]
+    fn take(&mut self) -> Self {
+        match take(&mut self.bits) {
+            0 => Self::default(),
+            bits => Self { page: self.page, bits },
+        }
+    }
+}
+
 impl Bells {
     pub fn new(task: &Waker) -> Option<Self> {
         let none = Woken::default();
-        Some(Self { root: Page::root(task), pages: Vec::new(), current: none, then: none, backlog: Vec::new() })
+        Some(Self {
+            root: Page::root(task),
+            pages: Vec::new(),
+            current: none,
+            then: none,
+            backlog: Vec::new(),
+            yielded: none,
+        })
     }
 
     /// Makes sure of a waker for `slot`, the one after the highest so far.
@@ -41,7 +62,7 @@ impl Bells {
     pub fn extend_to(&mut self, slot: usize) {
         if slot / SLOTS > self.pages.len() {
             self.pages.push(Page::branch(&self.root, slot / SLOTS));
-            self.backlog.reserve(self.pages.len());
+            self.backlog.reserve(self.pages.len() + 1);
         }
     }
 
@@ -51,23 +72,48 @@ impl Bells {
     }
 
     #[inline]
-    pub fn waker(&self, slot: usize) -> impl Deref<Target = Waker> {
-        waker::borrow(self.page(slot / SLOTS), slot % SLOTS)
+    pub fn waker(&self, slot: usize, first_poll: bool) -> impl Deref<Target = Waker> {
+        waker::borrow(self.page(slot / SLOTS), slot % SLOTS, first_poll)
+    }
+
+    /// Follows a first poll that left the job in `slot` pending.
+    #[inline(always)]
+    pub fn started(&mut self, slot: usize) {
+        let page = slot / SLOTS;
+        if !self.page(page).take_yield() {
+            return;
+        }
+        if self.yielded.bits == 0 || self.yielded.page == page {
+            self.yielded = Woken { page, bits: self.yielded.bits | 1 << (slot % SLOTS) };
+        } else {
+            self.page(page).wake(slot % SLOTS);
+        }
     }
 
     /// Takes the wakes so far as the next batch, unless the last is unfinished. The earliest wake comes first.
-    #[inline]
+    #[inline(always)]
     pub fn collect(&mut self) {
-        if self.current.bits != 0 || !self.root.has_wakes() {
+        if self.current.bits != 0 {
             return;
         }
+        if self.root.has_wakes() {
+            self.collect_wakes();
+        } else {
+            self.current = self.yielded.take();
+        }
+    }
+
+    fn collect_wakes(&mut self) {
+        self.then = self.yielded.take();
         let mut link = self.root.take_wakes();
         loop {
             match link {
                 Link::Page(page) => {
-                    let bits;
+                    let mut bits;
                     (link, bits) = self.page(page).take_bits();
-                    if self.then.bits != 0 {
+                    if self.then.page == page {
+                        bits |= self.then.bits;
+                    } else if self.then.bits != 0 {
                         self.backlog.push(self.then);
                     }
                     self.then = Woken { page, bits };
@@ -107,7 +153,7 @@ impl Bells {
 
     #[inline]
     fn next_page(&mut self) {
-        self.current = core::mem::take(&mut self.then);
+        self.current = self.then.take();
         if self.current.bits == 0 {
             self.current = self.backlog.pop().unwrap_or_default();
         }
@@ -116,7 +162,7 @@ impl Bells {
     /// Makes sure that `task` is woken for every wake that has not been handed out, past or future.
     #[inline]
     pub fn park(&self, task: &Waker) {
-        if self.root.follow(task) || self.current.bits != 0 {
+        if self.root.follow(task) || self.current.bits | self.yielded.bits != 0 {
             task.wake_by_ref();
         }
     }

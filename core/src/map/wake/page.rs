@@ -52,6 +52,8 @@ pub(super) struct Page {
     bits: AtomicUsize,
     /// The link below this page. Only the wake that set the first bit writes it.
     below: AtomicUsize,
+    /// Set by a job that wakes itself during its first poll, and taken straight after that poll.
+    yielded: AtomicBool,
     /// `None` in the root.
     root: Option<Arc<Page>>,
     /// Used only in the root, and kept in every page so that a small map makes one allocation.
@@ -86,7 +88,8 @@ impl Page {
             latest_task: AtomicWaker::new(),
         };
         let offsets = core::array::from_fn(|offset| offset as u8);
-        Arc::new(Self { offsets, number, bits: AtomicUsize::new(0), below: AtomicUsize::new(Link::END), root, hub })
+        let (bits, below, yielded) = (AtomicUsize::new(0), AtomicUsize::new(Link::END), AtomicBool::new(false));
+        Arc::new(Self { offsets, number, bits, below, yielded, root, hub })
     }
 
     /// Records a wake of this page's slot at `offset`.
@@ -109,6 +112,18 @@ impl Page {
                 Err(changed) => top = changed,
             }
         }
+    }
+
+    #[inline]
+    pub fn note_yield(&self) {
+        self.yielded.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub fn take_yield(&self) -> bool {
+        let yielded = self.yielded.load(Relaxed);
+        self.yielded.store(false, Relaxed);
+        yielded
     }
 
     /// On the root: whether the stack holds anything. A wake that this misses has woken the task.

@@ -16,6 +16,11 @@ use crate::sync::Arc;
 
 static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake_by_ref, release);
 
+/// For the borrowed waker of a job's first poll, and never for its clones. Whoever can reach that waker is inside the
+/// poll, so a wake is a plain flag that the map reads afterwards. Later polls go without, since `will_wake` must then
+/// match the clones that the job has left.
+static FIRST_POLL: RawWakerVTable = RawWakerVTable::new(clone, wake, note_yield, release);
+
 /// Wakers cross threads.
 const _: () = {
     const fn shareable<T: Send + Sync>() {}
@@ -34,10 +39,11 @@ impl Deref for Borrowed<'_> {
 }
 
 #[inline]
-pub(super) fn borrow(page: &Arc<Page>, offset: usize) -> impl Deref<Target = Waker> {
+pub(super) fn borrow(page: &Arc<Page>, offset: usize, first_poll: bool) -> impl Deref<Target = Waker> {
+    let vtable = if first_poll { &FIRST_POLL } else { &VTABLE };
     let data = Arc::as_ptr(page).wrapping_byte_add(offset_of!(Page, offsets) + offset % SLOTS);
     // SAFETY: `data` meets the module's invariants, and `Borrowed` neither outlives the page nor drops the waker.
-    Borrowed(ManuallyDrop::new(unsafe { Waker::new(data.cast(), &VTABLE) }), PhantomData)
+    Borrowed(ManuallyDrop::new(unsafe { Waker::new(data.cast(), vtable) }), PhantomData)
 }
 
 /// The page and offset that `data` names.
@@ -73,6 +79,11 @@ unsafe fn wake_by_ref(data: *const ()) {
         let (page, offset) = locate(data);
         (*page).wake(offset);
     }
+}
+
+unsafe fn note_yield(data: *const ()) {
+    // SAFETY: the waker keeps the page alive for this call.
+    unsafe { (*locate(data).0).note_yield() };
 }
 
 unsafe fn release(data: *const ()) {

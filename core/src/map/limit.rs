@@ -97,7 +97,7 @@ impl Sealed for usize {
 }
 
 impl Bounds for Limit {
- const ON_HEAP: bool = true;
+    const ON_HEAP: bool = true;
 
     #[inline]
     fn max_running(self) -> usize {

@@ -80,7 +80,7 @@ impl<const N: usize, const WINDOW: usize> Sealed for Inline<N, WINDOW> {
 }
 
 impl<const N: usize, const WINDOW: usize> Bounds for Inline<N, WINDOW> {
- const ON_HEAP: bool = false;
+    const ON_HEAP: bool = false;
 
     fn max_running(self) -> usize {
         N

@@ -1,20 +1,24 @@
 //! The map beside futures-util, futures-buffered and futures-concurrency.
 
+mod forms;
 mod jobs;
+mod runtimes;
+mod shapes;
+mod waking;
 
-use std::future::ready;
 use std::hint::black_box;
 use std::pin::pin;
 
-use futures_buffered::BufferedStreamExt;
 use futures_util::{Stream, StreamExt, stream};
-use paceline::Limit;
-use paceline::prelude::*;
-use paceline_tests::bench::{Sample, Table, drive, time};
+use paceline_tests::bench::{Sample, drive, time};
 
-use jobs::{Yard, yield_once};
+use jobs::Yard;
 
 const ITEMS: usize = 100_000;
+
+fn ids(items: usize) -> impl Stream<Item = usize> {
+    stream::iter(0..black_box(items))
+}
 
 /// Takes every item with a plain `next` loop, and gives their number.
 async fn drain(results: impl Stream) -> usize {
@@ -26,52 +30,73 @@ async fn drain(results: impl Stream) -> usize {
     count
 }
 
-/// Times `items` items through `work`, releasing `batch` parked jobs whenever it is idle.
+/// Times `work`, which counts its `items`. Whenever it is idle, `batch` parked jobs are woken.
 #[inline(never)]
 fn sample(items: usize, batch: usize, work: impl AsyncFnOnce(&Yard) -> usize) -> Sample {
     let yard = Yard::new(items);
     time(items as u64, || assert_eq!(drive(work(&yard), || yard.release(batch)), items))
 }
 
-/// The rows for one kind of job: each limit, unordered and ordered.
-macro_rules! rows {
-    ($table:expr, $kind:expr, $batch:expr, |$yard:pat_param| $job:expr) => {
-        for limit in black_box([8, 256, 4096]) {
-            macro_rules! contender {
-                (|$source:ident, $make:ident| $map:expr) => {
-                    &mut || {
-                        sample(ITEMS, $batch, async |$yard| {
-                            let ($source, $make) = (stream::iter(0..black_box(ITEMS)), $job);
-                            drain($map).await
-                        })
-                    }
-                };
-            }
-            $table.row(
-                &format!("{}, unordered, limit {limit}", $kind),
-                &mut [
-                    ("paceline", contender!(|ids, job| ids.parallel_map(limit, job))),
-                    ("futures-buffered", contender!(|ids, job| ids.map(job).buffered_unordered(limit))),
-                    ("futures-util", contender!(|ids, job| ids.map(job).buffer_unordered(limit))),
-                ],
-            );
-            let wide = Limit::new(limit).window(32 * limit);
-            $table.row(
-                &format!("{}, ordered, limit {limit}", $kind),
-                &mut [
-                    ("paceline", contender!(|ids, job| ids.parallel_map_ordered(wide, job))),
-                    ("futures-buffered", contender!(|ids, job| ids.map(job).buffered_ordered(limit))),
-                    ("futures-util", contender!(|ids, job| ids.map(job).buffered(limit))),
-                ],
-            );
-        }
+/// One row: the three maps over the same `$source` and `$job`, each run by `$run`, which is given `$map`.
+macro_rules! versus {
+    ($table:expr, $label:expr, unordered, $limit:expr, $($rest:tt)*) => {
+        $crate::versus!(@ $table, $label, parallel_map($limit), buffered_unordered, buffer_unordered, $limit, $($rest)*)
     };
+    // The window is wide because futures-buffered's has no bound.
+    ($table:expr, $label:expr, ordered, $limit:expr, $($rest:tt)*) => {
+        $crate::versus!(
+            @ $table, $label, parallel_map_ordered(paceline::Limit::new($limit).window(32 * $limit)),
+            buffered_ordered, buffered, $limit, $($rest)*
+        )
+    };
+    (
+        @ $table:expr, $label:expr, $ours:ident($size:expr), $buffered:ident, $util:ident, $limit:expr,
+        |$map:ident| $run:expr
+    ) => {
+        $table.row(&$label, &mut [
+            ("paceline", &mut || {
+                macro_rules! $map { ($source:expr, $job:expr) => { $source.$ours(black_box($size), $job) } }
+                $run
+            }),
+            ("futures-buffered", &mut || {
+                macro_rules! $map { ($source:expr, $job:expr) => { $source.map($job).$buffered(black_box($limit)) } }
+                $run
+            }),
+            ("futures-util", &mut || {
+                macro_rules! $map { ($source:expr, $job:expr) => { $source.map($job).$util(black_box($limit)) } }
+                $run
+            }),
+        ])
+    };
+}
+use versus;
+
+/// An unordered and an ordered row.
+macro_rules! both_orders {
+    ($table:expr, $label:expr, $limit:expr, $($rest:tt)*) => {{
+        $crate::versus!($table, format!("{}, unordered, limit {}", $label, $limit), unordered, $limit, $($rest)*);
+        $crate::versus!($table, format!("{}, ordered, limit {}", $label, $limit), ordered, $limit, $($rest)*);
+    }};
+}
+use both_orders;
+
+/// What the rows of every table use.
+mod prelude {
+    pub use std::future::ready;
+    pub use std::hint::black_box;
+
+    pub use futures_buffered::BufferedStreamExt;
+    pub use futures_util::StreamExt;
+    pub use paceline::prelude::*;
+    pub use paceline_tests::bench::Table;
+
+    pub(crate) use crate::jobs::yield_once;
+    pub(crate) use crate::{ITEMS, both_orders, drain, ids, sample};
 }
 
 fn main() {
-    let mut table = Table::new("Heap map, an item");
-    rows!(table, "ready at once", 0, |_| ready);
-    rows!(table, "wakes itself once", 0, |_| yield_once);
-    rows!(table, "parks, 32 woken at a time", 32, |yard| |id| yard.job(id));
-    rows!(table, "parks, 1 woken at a time", 1, |yard| |id| yard.job(id));
+    waking::run();
+    shapes::run();
+    forms::run();
+    runtimes::run();
 }

@@ -82,7 +82,7 @@ impl<S, F, Fut, Out, St: Storage, P> ParallelMap<S, F, Fut, Out, St, P> {
             source: Some(source),
             make_job,
             jobs: Jobs::new::<Fut>(storage.into_bounds()),
-            results: Default::default(),
+            results: Ring::EMPTY,
             policy: P::default(),
             counts: Counts::default(),
         }
@@ -139,12 +139,8 @@ where
     #[inline]
     fn store(&mut self, position: usize, output: Out) {
         let failed = P::is_failure(&output);
-        let offset = position.wrapping_sub(self.counts.front);
-        if P::ORDERED {
-            self.results.put(offset, output);
-        } else {
-            self.results.push_place(Some(output));
-        }
+        let offset = if P::ORDERED { position.wrapping_sub(self.counts.front) } else { self.counts.waiting };
+        *self.results.gap(offset) = Some(output);
         self.counts.waiting += 1;
         if failed {
             self.stop_after(offset);
@@ -210,18 +206,19 @@ where
 
     #[inline]
     fn take(&mut self) -> Option<Out> {
-        loop {
-            let output = self.results.take()?;
+        while self.results.is_filled(0) {
+            let output = self.results.pop()?;
             self.counts.waiting -= 1;
             self.counts.front = self.counts.front.wrapping_add(P::ORDERED.into());
             if P::is_failure(&output) && self.policy.cancels() {
                 self.counts.waiting = 0;
-                *self.results = Default::default();
+                *self.results = Ring::EMPTY;
             }
             if let Some(output) = self.policy.screen(output) {
                 return Some(output);
             }
         }
+        None
     }
 
     /// Readies the map for its task to return `Pending`.

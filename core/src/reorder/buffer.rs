@@ -93,7 +93,7 @@ impl<R: Ring> ReorderBufferIn<R> {
         let kind = match usize::try_from(ahead).ok().filter(|&offset| offset < self.window) {
             Some(offset) if self.ring.is_filled(offset) => InsertErrorKind::Duplicate,
             Some(offset) => {
-                self.ring.put(offset, value);
+                *self.ring.gap(offset) = Some(value);
                 self.len += 1;
                 return Ok(());
             }
@@ -111,7 +111,7 @@ impl<R: Ring> ReorderBufferIn<R> {
     /// Moves past the next number even if its value has not come, as for a lost packet.
     pub fn skip(&mut self) -> Option<R::Item> {
         self.next = self.next.wrapping_add(1);
-        self.ring.pop_place().inspect(|_| self.len -= 1)
+        self.ring.pop().inspect(|_| self.len -= 1)
     }
 
     /// The number that is due next.

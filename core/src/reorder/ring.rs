@@ -1,33 +1,32 @@
 //! A queue with gaps, over either kind of storage. The map and the public buffer both stand on it.
 
+#[cfg(feature = "alloc")]
+use alloc::vec::Vec;
+
 /// A queue of places, each filled or still a gap. Sealed.
-pub trait Ring: Default {
+pub trait Ring {
     /// What fills a place.
     type Item;
 
-    /// How many places there are, gaps included.
-    fn places(&self) -> usize;
+    /// A ring of gaps, which has not allocated.
+    const EMPTY: Self;
 
-    /// The place `offset` from the front.
+    /// The place `offset` from the front, unless it is beyond those that exist, which makes it a gap.
     fn place(&mut self, offset: usize) -> Option<&mut Option<Self::Item>>;
 
-    /// Adds a place at the back. The caller stays within the ring's capacity.
-    fn push_place(&mut self, place: Option<Self::Item>);
+    /// Makes the places up to `offset` exist. The caller stays within the ring's capacity.
+    fn extend_to(&mut self, offset: usize);
 
-    /// Takes the front place away.
-    fn pop_place(&mut self) -> Option<Self::Item>;
+    /// Moves past the front place, which is a gap.
+    fn advance(&mut self);
 
-    /// Fills the gap `offset` from the front, adding places up to it.
+    /// The gap `offset` from the front, for filling.
     #[inline]
-    fn put(&mut self, offset: usize, value: Self::Item) {
-        if let Some(place) = self.place(offset) {
-            *place = Some(value);
-            return;
+    fn gap(&mut self, offset: usize) -> &mut Option<Self::Item> {
+        if self.place(offset).is_none() {
+            self.extend_to(offset);
         }
-        for _ in self.places()..offset {
-            self.push_place(None);
-        }
-        self.push_place(Some(value));
+        self.place(offset).expect("the ring was extended")
     }
 
     /// Whether the place `offset` from the front is filled.
@@ -36,62 +35,70 @@ pub trait Ring: Default {
         matches!(self.place(offset), Some(Some(_)))
     }
 
-    /// Takes the front value, unless there is a gap there.
+    /// Moves past the front place, and gives what was in it.
     #[inline]
-    fn take(&mut self) -> Option<Self::Item> {
-        if self.is_filled(0) { self.pop_place() } else { None }
+    fn pop(&mut self) -> Option<Self::Item> {
+        let value = self.place(0).and_then(Option::take);
+        self.advance();
+        value
     }
 }
 
-macro_rules! ring {
-    ($(#[$doc:meta])* $name:ident[$($generics:tt)*][$($arguments:tt)*]($deque:ty)) => {
-        $(#[$doc])*
-        #[derive(Clone, Debug)]
-        pub struct $name<$($generics)*>($deque);
+/// A ring of at most `N` places, with no heap.
+#[derive(Clone, Debug)]
+pub struct InlineRing<T, const N: usize>(heapless::Deque<Option<T>, N>);
 
-        impl<$($generics)*> Default for $name<$($arguments)*> {
-            fn default() -> Self {
-                Self::EMPTY
-            }
-        }
+impl<T, const N: usize> Ring for InlineRing<T, N> {
+    type Item = T;
 
-        impl<$($generics)*> $name<$($arguments)*> {
-            pub(super) const EMPTY: Self = Self(<$deque>::new());
-        }
+    const EMPTY: Self = Self(heapless::Deque::new());
 
-        impl<$($generics)*> Ring for $name<$($arguments)*> {
-            type Item = T;
+    #[inline]
+    fn place(&mut self, offset: usize) -> Option<&mut Option<T>> {
+        self.0.get_mut(offset)
+    }
 
-            #[inline]
-            fn places(&self) -> usize {
-                self.0.len()
-            }
+    #[inline]
+    fn extend_to(&mut self, offset: usize) {
+        while self.0.len() <= offset && self.0.push_back(None).is_ok() {}
+    }
 
-            #[inline]
-            fn place(&mut self, offset: usize) -> Option<&mut Option<T>> {
-                self.0.get_mut(offset)
-            }
-
-            #[inline]
-            fn push_place(&mut self, place: Option<T>) {
-                let _ = self.0.push_back(place);
-            }
-
-            #[inline]
-            fn pop_place(&mut self) -> Option<T> {
-                self.0.pop_front().flatten()
-            }
-        }
-    };
+    #[inline]
+    fn advance(&mut self) {
+        self.0.pop_front();
+    }
 }
 
-ring! {
-    /// A ring of at most `N` places, with no heap.
-    InlineRing[T, const N: usize][T, N](heapless::Deque<Option<T>, N>)
+/// A ring that grows on the heap. Its length is zero or a power of two, and its places stay put as it turns.
+#[cfg(feature = "alloc")]
+#[derive(Clone, Debug)]
+pub struct HeapRing<T> {
+    places: Vec<Option<T>>,
+    /// Wraps, and is masked when used.
+    front: usize,
 }
 
 #[cfg(feature = "alloc")]
-ring! {
-    /// A ring that grows on the heap.
-    HeapRing[T][T](alloc::collections::VecDeque<Option<T>>)
+impl<T> Ring for HeapRing<T> {
+    type Item = T;
+
+    const EMPTY: Self = Self { places: Vec::new(), front: 0 };
+
+    #[inline]
+    fn place(&mut self, offset: usize) -> Option<&mut Option<T>> {
+        let len = self.places.len();
+        (offset < len).then(|| &mut self.places[self.front.wrapping_add(offset) & (len - 1)])
+    }
+
+    #[cold]
+    fn extend_to(&mut self, offset: usize) {
+        let front = core::mem::take(&mut self.front) & self.places.len().saturating_sub(1);
+        self.places.rotate_left(front);
+        self.places.resize_with((offset + 1).next_power_of_two().max(4), || None);
+    }
+
+    #[inline]
+    fn advance(&mut self) {
+        self.front = self.front.wrapping_add(1);
+    }
 }

@@ -1,9 +1,7 @@
 use alloc::rc::Rc;
-use alloc::vec::Vec;
-use core::cell::Cell;
 use core::fmt;
 use core::pin::pin;
-use core::task::{Context, Poll, Waker};
+use core::task::{Context, Poll};
 use core::time::Duration;
 
 use fastrand::Rng;
@@ -20,8 +18,6 @@ use crate::{Clock, Instant};
 pub struct Sim {
     clock: SimClock,
     tasks: Rc<Tasks>,
-    /// Spare room for the wakers of timers that fire.
-    due: Cell<Vec<Waker>>,
 }
 
 impl Sim {
@@ -36,7 +32,7 @@ impl Sim {
     }
 
     fn build(seed: u64, shuffle: Option<Rng>) -> Self {
-        Self { clock: SimClock::new(seed), tasks: Tasks::new(ReadyQueue::new(shuffle)), due: Cell::default() }
+        Self { clock: SimClock::new(seed), tasks: Tasks::new(ReadyQueue::new(shuffle)) }
     }
 
     /// The clock to hand to the code under test.
@@ -66,14 +62,12 @@ impl Sim {
     /// [`Stalled`], once nothing is woken and no timer is left. The simulation does not wait for real I/O or threads.
     pub fn run<F: IntoFuture>(&self, future: F) -> Result<F::Output, Stalled> {
         let mut future = pin!(future.into_future());
-        let bell = self.tasks.new_bell(usize::MAX);
-        let waker = Waker::from(bell.clone());
+        let (main, waker) = self.tasks.admit_main();
         while let Some(id) = self.next_ready(Instant::NEVER) {
-            if id != bell.id {
+            if id != main {
                 self.tasks.poll(id);
                 continue;
             }
-            bell.reset();
             if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
                 return Ok(output);
             }
@@ -87,7 +81,7 @@ impl Sim {
         while let Some(id) = self.next_ready(end) {
             self.tasks.poll(id);
         }
-        self.fire(|due| self.clock.advance_to(end, due));
+        self.clock.advance_to(end);
     }
 
     /// Polls one spawned task, first moving to the next deadline if none is woken. Returns `false` if there was
@@ -98,27 +92,17 @@ impl Sim {
 
     /// Moves time on by `span` and polls nothing, as if the executor had stalled. The timers that it passes are late.
     pub fn jump(&self, span: Duration) {
-        self.fire(|due| self.clock.advance_to(self.clock.now() + span, due));
+        self.clock.advance_to(self.clock.now() + span);
     }
 
     /// The next task to poll, moving time on as far as `limit` to find one.
     fn next_ready(&self, limit: Instant) -> Option<TaskId> {
         loop {
             let next = self.tasks.ready.pop();
-            if next.is_some() || !self.fire(|due| self.clock.advance_to_next(limit, due)) {
+            if next.is_some() || !self.clock.fire_next(limit) {
                 return next;
             }
         }
-    }
-
-    /// Wakes the timers that `collect` finds due, and tells whether there were any.
-    fn fire(&self, collect: impl FnOnce(&mut Vec<Waker>)) -> bool {
-        let mut due = self.due.take();
-        collect(&mut due);
-        let fired = !due.is_empty();
-        due.drain(..).for_each(Waker::wake);
-        self.due.set(due);
-        fired
     }
 }
 

@@ -3,7 +3,8 @@
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
 use alloc::task::Wake;
-use core::sync::atomic::{AtomicBool, Ordering};
+use alloc::vec::Vec;
+use core::task::Waker;
 
 use fastrand::Rng;
 use spin::mutex::SpinMutex;
@@ -15,45 +16,50 @@ pub(super) struct TaskId {
     pub serial: u64,
 }
 
-#[derive(Debug)]
-pub(super) struct ReadyQueue(SpinMutex<(VecDeque<TaskId>, Option<Rng>)>);
+pub(super) struct ReadyQueue(SpinMutex<State>);
+
+struct State {
+    queue: VecDeque<TaskId>,
+    /// For each key, the serial of its latest task and whether that is in the queue.
+    tasks: Vec<(u64, bool)>,
+    serial: u64,
+    shuffle: Option<Rng>,
+}
 
 impl ReadyQueue {
     /// First in, first out, or in the order that `shuffle` draws.
     pub fn new(shuffle: Option<Rng>) -> Arc<Self> {
-        Arc::new(Self(SpinMutex::new((VecDeque::new(), shuffle))))
+        Arc::new(Self(SpinMutex::new(State { queue: VecDeque::new(), tasks: Vec::new(), serial: 0, shuffle })))
+    }
+
+    /// Queues a new task under `key`, and gives its waker.
+    pub fn admit(self: &Arc<Self>, key: usize) -> (TaskId, Waker) {
+        let state = &mut *self.0.lock();
+        state.serial += 1;
+        let id = TaskId { key, serial: state.serial };
+        state.tasks.resize(state.tasks.len().max(key + 1), (0, false));
+        state.tasks[key] = (id.serial, true);
+        state.queue.push_back(id);
+        (id, Arc::new(Bell { id, queue: self.clone() }).into())
     }
 
     pub fn pop(&self) -> Option<TaskId> {
-        let (queue, shuffle) = &mut *self.0.lock();
-        match shuffle {
+        let State { queue, tasks, shuffle, .. } = &mut *self.0.lock();
+        let id = match shuffle {
             // Drawn as a `u32`, so that a seed gives one order on every platform.
             Some(rng) if queue.len() > 1 => queue.swap_remove_back(rng.u32(..queue.len() as u32) as usize),
             _ => queue.pop_front(),
-        }
+        }?;
+        let (latest, queued) = &mut tasks[id.key];
+        *queued &= *latest != id.serial;
+        Some(id)
     }
 }
 
 /// What a task's waker points to.
-#[derive(Debug)]
-pub(super) struct Bell {
-    pub id: TaskId,
-    queued: AtomicBool,
+struct Bell {
+    id: TaskId,
     queue: Arc<ReadyQueue>,
-}
-
-impl Bell {
-    /// The bell of a new task, which starts in the queue.
-    pub fn ringing(id: TaskId, queue: &Arc<ReadyQueue>) -> Arc<Self> {
-        let bell = Arc::new(Self { id, queued: AtomicBool::new(false), queue: queue.clone() });
-        bell.wake_by_ref();
-        bell
-    }
-
-    /// Lets the next wake queue the task again.
-    pub fn reset(&self) {
-        self.queued.swap(false, Ordering::Acquire);
-    }
 }
 
 impl Wake for Bell {
@@ -62,8 +68,10 @@ impl Wake for Bell {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        if !self.queued.swap(true, Ordering::Release) {
-            self.queue.0.lock().0.push_back(self.id);
+        let State { queue, tasks, .. } = &mut *self.queue.0.lock();
+        if tasks[self.id.key] == (self.id.serial, false) {
+            tasks[self.id.key].1 = true;
+            queue.push_back(self.id);
         }
     }
 }

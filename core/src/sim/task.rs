@@ -10,41 +10,40 @@ use core::task::{Context, Poll, Waker};
 
 use slab::Slab;
 
-use super::ready::{Bell, ReadyQueue, TaskId};
+use super::ready::{ReadyQueue, TaskId};
+
+/// The key that is kept for the future given to `run`.
+const MAIN: usize = 0;
 
 pub(super) struct Tasks {
     /// A slot is empty while its task is being polled, so that the task can spawn and abort.
     slots: RefCell<Slab<(u64, Option<Running>)>>,
-    serial: Cell<u64>,
     pub ready: Arc<ReadyQueue>,
 }
 
 struct Running {
     future: Pin<Box<dyn Future<Output = ()>>>,
-    bell: Arc<Bell>,
     waker: Waker,
 }
 
 impl Tasks {
     pub fn new(ready: Arc<ReadyQueue>) -> Rc<Self> {
-        Rc::new(Self { slots: RefCell::default(), serial: Cell::new(0), ready })
+        Rc::new(Self { slots: RefCell::new(Slab::from_iter([(MAIN, (0, None))])), ready })
     }
 
     pub fn len(&self) -> usize {
-        self.slots.borrow().len()
+        self.slots.borrow().len() - 1
     }
 
-    /// Queues a new task that will be found under `key`.
-    pub fn new_bell(&self, key: usize) -> Arc<Bell> {
-        self.serial.set(self.serial.get() + 1);
-        Bell::ringing(TaskId { key, serial: self.serial.get() }, &self.ready)
+    /// Queues the future that the caller of `run` holds.
+    pub fn admit_main(&self) -> (TaskId, Waker) {
+        self.ready.admit(MAIN)
     }
 
     fn insert(&self, future: Pin<Box<dyn Future<Output = ()>>>) -> TaskId {
         let mut slots = self.slots.borrow_mut();
-        let bell = self.new_bell(slots.vacant_key());
-        let id = bell.id;
-        slots.insert((id.serial, Some(Running { future, waker: bell.clone().into(), bell })));
+        let (id, waker) = self.ready.admit(slots.vacant_key());
+        slots.insert((id.serial, Some(Running { future, waker })));
         id
     }
 
@@ -66,7 +65,6 @@ impl Tasks {
     /// Polls the task once, and tells whether it was still there.
     pub fn poll(&self, id: TaskId) -> bool {
         let Some(mut task) = self.replace(id, None) else { return false };
-        task.bell.reset();
         match task.future.as_mut().poll(&mut Context::from_waker(&task.waker)) {
             Poll::Ready(()) => self.remove(id),
             Poll::Pending => self.replace(id, Some(task)),

@@ -1,81 +1,41 @@
 //! The simulator's pending timers, earliest first, and oldest first among equals.
 
-use alloc::collections::BinaryHeap;
-use core::cmp::Reverse;
+use alloc::collections::BTreeMap;
+use alloc::collections::btree_map::Entry;
+use alloc::vec::Vec;
 use core::task::Waker;
-
-use slab::Slab;
 
 use crate::Instant;
 
-/// Names one timer. Keys are used again, serials never.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct TimerId {
-    serial: u64,
-    key: usize,
-}
-
+/// For each deadline, its timers in order of arrival. A cancelled one leaves a gap, but never at the end of a list.
 #[derive(Debug, Default)]
-pub(super) struct Timers {
-    /// Also holds cancelled timers, until they come to the top or outnumber the live ones.
-    queue: BinaryHeap<Reverse<(Instant, TimerId)>>,
-    live: Slab<(u64, Waker)>,
-    serial: u64,
-}
+pub(super) struct Timers(BTreeMap<Instant, Vec<Option<Waker>>>);
 
 impl Timers {
-    pub fn insert(&mut self, deadline: Instant, waker: Waker) -> TimerId {
-        if self.queue.len() > 2 * self.live.len() + 32 {
-            self.queue.retain(|&Reverse((_, id))| is_live(&self.live, id));
+    /// Adds a timer, and gives its place among those with the same deadline.
+    pub fn insert(&mut self, deadline: Instant, waker: Waker) -> usize {
+        let list = self.0.entry(deadline).or_default();
+        list.push(Some(waker));
+        list.len() - 1
+    }
+
+    pub fn waker_mut(&mut self, deadline: Instant, place: usize) -> Option<&mut Waker> {
+        self.0.get_mut(&deadline)?.get_mut(place)?.as_mut()
+    }
+
+    pub fn remove(&mut self, deadline: Instant, place: usize) -> Option<Waker> {
+        let Entry::Occupied(mut entry) = self.0.entry(deadline) else { return None };
+        let list = entry.get_mut();
+        let waker = list.get_mut(place)?.take();
+        while list.pop_if(|last| last.is_none()).is_some() {}
+        if list.is_empty() {
+            entry.remove();
         }
-        self.serial += 1;
-        let id = TimerId { serial: self.serial, key: self.live.insert((self.serial, waker)) };
-        self.queue.push(Reverse((deadline, id)));
-        id
+        waker
     }
 
-    pub fn waker_mut(&mut self, id: TimerId) -> Option<&mut Waker> {
-        is_live(&self.live, id).then(|| &mut self.live[id.key].1)
-    }
-
-    pub fn remove(&mut self, id: TimerId) -> Option<Waker> {
-        is_live(&self.live, id).then(|| self.live.remove(id.key).1)
-    }
-
-    pub fn next_deadline(&mut self) -> Option<Instant> {
-        while let Some(&Reverse((deadline, id))) = self.queue.peek() {
-            if is_live(&self.live, id) {
-                return Some(deadline);
-            }
-            self.queue.pop();
-        }
-        None
-    }
-
-    pub fn pop_due(&mut self, now: Instant) -> Option<Waker> {
-        self.next_deadline().filter(|&deadline| deadline <= now)?;
-        let Reverse((_, id)) = self.queue.pop()?;
-        self.remove(id)
-    }
-}
-
-fn is_live(live: &Slab<(u64, Waker)>, id: TimerId) -> bool {
-    live.get(id.key).is_some_and(|&(serial, _)| serial == id.serial)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn cancelled_timers_do_not_pile_up() {
-        let mut timers = Timers::default();
-        timers.insert(Instant::from_nanos(1), Waker::noop().clone());
-        for _ in 0..10_000 {
-            let id = timers.insert(Instant::from_nanos(2), Waker::noop().clone());
-            timers.remove(id);
-        }
-        assert!(timers.queue.len() < 40);
-        assert_eq!(timers.next_deadline(), Some(Instant::from_nanos(1)));
+    /// Takes the timers with the earliest deadline, if that is by `limit`.
+    pub fn pop_by(&mut self, limit: Instant) -> Option<(Instant, Vec<Option<Waker>>)> {
+        self.0.first_entry().filter(|first| *first.key() <= limit).map(|first| first.remove_entry())
     }
 }

@@ -36,14 +36,14 @@ pub fn run() {
             on_tokio(runtime, items, drain(map!(ids(items), tokio_yield)))
         });
         crate::versus!(table, format!("{name}, 1 ms timers, limit 20,000"), unordered, 20_000, |map| {
-            on_tokio(runtime, items, drain(map!(ids(items), move |_| tokio::time::sleep(nap))))
+            on_tokio(runtime, items, drain(map!(ids(items), move |_| async move { tokio::time::sleep(nap).await })))
         });
     }
     both_orders!(table, "smol, yield_now", 200, |map| {
         time(items as u64, || smol::block_on(drain(map!(ids(items), |_| smol::future::yield_now()))))
     });
     crate::versus!(table, "smol, 1 ms timers, limit 20,000", unordered, 20_000, |map| {
-        time(items as u64, || smol::block_on(drain(map!(ids(items), |_| SmolClock::new().sleep(nap)))))
+        time(items as u64, || smol::block_on(drain(map!(ids(items), |_| async { SmolClock::new().sleep(nap).await }))))
     });
     crate::versus!(table, "simulator, timers, limit 200", unordered, 200, |map| {
         let sim = Sim::new();

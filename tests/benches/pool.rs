@@ -1,0 +1,160 @@
+//! The pool beside tokio's and async-lock's semaphores.
+
+use std::hint::black_box;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Waker};
+
+use futures_util::future::join_all;
+use paceline::{LocalLock, Pool};
+use paceline_tests::bench::{Sample, Table, block_on, time};
+use smol::future::yield_now;
+use tokio::runtime::{Builder, Runtime};
+
+type Tokio = tokio::sync::Semaphore;
+type AsyncLock = async_lock::Semaphore;
+
+const ROUNDS: u64 = 100_000;
+const TASKS: u64 = 256;
+const TURNS: u64 = 100;
+const CANCELS: usize = 10;
+
+/// What the three have in common.
+trait Slots: Send + Sync + 'static {
+    fn new(slots: usize) -> Self;
+    fn wait(&self) -> impl Future<Output = impl Send> + Send;
+}
+
+impl Slots for Pool {
+    fn new(slots: usize) -> Self {
+        Self::new(slots)
+    }
+    fn wait(&self) -> impl Future<Output = impl Send> + Send {
+        self.acquire(1)
+    }
+}
+
+impl Slots for Tokio {
+    fn new(slots: usize) -> Self {
+        Self::new(slots)
+    }
+    fn wait(&self) -> impl Future<Output = impl Send> + Send {
+        self.acquire()
+    }
+}
+
+impl Slots for AsyncLock {
+    fn new(slots: usize) -> Self {
+        Self::new(slots)
+    }
+    fn wait(&self) -> impl Future<Output = impl Send> + Send {
+        self.acquire()
+    }
+}
+
+fn repeat<T>(mut operation: impl FnMut() -> T) -> Sample {
+    time(ROUNDS, || (0..ROUNDS).for_each(|_| drop(operation())))
+}
+
+fn repeat_async<F: Future>(mut operation: impl FnMut() -> F) -> Sample {
+    let work = async {
+        for _ in 0..ROUNDS {
+            operation().await;
+        }
+    };
+    time(ROUNDS, || block_on(work))
+}
+
+fn free_slot() {
+    let mut table = Table::new("Pool with a free slot: acquire and release");
+    let (pool, tokio, async_lock) = &(Pool::new(8), Tokio::new(8), AsyncLock::new(8));
+    let local = &Pool::<LocalLock>::with_lock(8);
+    let on_tokio = &mut || repeat_async(|| black_box(tokio).acquire());
+    let on_async_lock = &mut || repeat_async(|| black_box(async_lock).acquire());
+    for (label, ours) in [
+        ("acquire", &mut (|| repeat_async(|| black_box(pool).acquire(1))) as &mut dyn FnMut() -> Sample),
+        ("run", &mut || repeat_async(|| black_box(pool).run(async {}))),
+        ("acquire, LocalLock", &mut || repeat_async(|| black_box(local).acquire(1))),
+    ] {
+        table.row(label, &mut [("paceline", ours), ("tokio", on_tokio), ("async-lock", on_async_lock)]);
+    }
+    table.row(
+        "try_acquire",
+        &mut [
+            ("paceline", &mut || repeat(|| black_box(pool).try_acquire(1).unwrap())),
+            ("tokio", &mut || repeat(|| black_box(tokio).try_acquire().unwrap())),
+            ("async-lock", &mut || repeat(|| black_box(async_lock).try_acquire().unwrap())),
+        ],
+    );
+}
+
+/// Every task takes a slot, yields once while it holds it, and asks again.
+fn crowd<S: Slots>(runtime: &Runtime) -> Sample {
+    let slots = Arc::new(S::new(8));
+    let task = |slots: Arc<S>| async move {
+        for _ in 0..TURNS {
+            let _permit = slots.wait().await;
+            yield_now().await;
+        }
+    };
+    let tasks = async { join_all((0..TASKS).map(|_| tokio::spawn(task(slots.clone())))).await };
+    time(TASKS * TURNS, || assert!(runtime.block_on(tasks).iter().all(Result::is_ok)))
+}
+
+fn crowded() {
+    let mut table = Table::new("Pool of 8 and 256 tasks: one turn, the executor's work included");
+    let runtimes = [
+        ("1 thread", Builder::new_current_thread().build()),
+        ("2 threads", Builder::new_multi_thread().worker_threads(2).build()),
+    ];
+    for (label, runtime) in runtimes {
+        let runtime = &runtime.unwrap();
+        table.row(
+            label,
+            &mut [
+                ("paceline", &mut || crowd::<Pool>(runtime)),
+                ("tokio", &mut || crowd::<Tokio>(runtime)),
+                ("async-lock (unfair)", &mut || crowd::<AsyncLock>(runtime)),
+            ],
+        );
+    }
+}
+
+/// Times the cancelling of waiters that stand in the middle of a line of `waiters`.
+fn cancel<S: Slots>(waiters: usize) -> Sample {
+    fn join<F: Future>(waiter: F) -> Pin<Box<Option<F>>> {
+        let mut waiter = Box::pin(Some(waiter));
+        assert!(waiter.as_mut().as_pin_mut().unwrap().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        waiter
+    }
+    let slots = S::new(1);
+    let _held = block_on(slots.wait());
+    let mut line = Vec::from_iter((0..waiters).map(|_| join(slots.wait())));
+    // The cost of the operation is wanted, and not that of a cold cache: the first few warm their neighbours.
+    let (warming, timed) = line[(waiters - CANCELS) / 2..][..CANCELS].split_at_mut(2);
+    for waiter in timed.iter_mut() {
+        let _ = waiter.as_mut().as_pin_mut().unwrap().poll(&mut Context::from_waker(Waker::noop()));
+    }
+    time(2, || warming.iter_mut().for_each(|waiter| waiter.set(None)));
+    time(timed.len() as u64, || timed.iter_mut().for_each(|waiter| waiter.set(None)))
+}
+
+fn cancelling() {
+    let mut table = Table::new("Pool: cancel one waiter");
+    for waiters in [10, 100_000] {
+        table.row(
+            &format!("{waiters} waiters"),
+            &mut [
+                ("paceline", &mut || cancel::<Pool>(waiters)),
+                ("tokio", &mut || cancel::<Tokio>(waiters)),
+                ("async-lock", &mut || cancel::<AsyncLock>(waiters)),
+            ],
+        );
+    }
+}
+
+fn main() {
+    free_slot();
+    crowded();
+    cancelling();
+}

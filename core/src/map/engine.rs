@@ -136,7 +136,7 @@ where
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn store(&mut self, position: usize, output: Out) {
         let failed = P::is_failure(&output);
         let offset = if P::ORDERED { position.wrapping_sub(self.counts.front) } else { self.counts.waiting };
@@ -204,7 +204,7 @@ where
         Filled::Full
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self) -> Option<Out> {
         while self.results.is_filled(0) {
             let output = self.results.pop()?;

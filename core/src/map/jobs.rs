@@ -97,7 +97,7 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
     }
 
     /// Puts a new job in a vacant slot and polls it. It keeps the slot only if it is pending.
-    #[inline]
+    #[inline(always)]
     pub fn start<Fut: Future>(
         mut self: Pin<&mut Self>,
         make: impl FnOnce() -> Fut,
@@ -141,7 +141,7 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
     }
 
     /// Goes on with a round until a job ends, and gives that job's position and output.
-    #[inline]
+    #[inline(always)]
     pub fn next_finished<Fut: Future>(
         self: Pin<&mut Self>,
         round: &mut Round,
@@ -205,7 +205,7 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
 }
 
 /// Polls the job in `slot`, if there is one, and drops it when it ends.
-#[inline]
+#[inline(always)]
 fn poll_job<Fut: Future>(mut slot: Pin<&mut Option<Fut>>, waker: &Waker) -> Poll<Fut::Output> {
     let Some(job) = slot.as_mut().as_pin_mut() else { return Poll::Pending };
     let poll = job.poll(&mut Context::from_waker(waker));

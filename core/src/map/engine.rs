@@ -125,8 +125,10 @@ where
         );
         let Some(mut round) = self.jobs.as_mut().begin_round() else { return };
         self.counts.in_round = true;
-        while let Some((position, output)) = self.jobs.as_mut().next_finished(&mut round, cx.waker()) {
-            self.store(position, output);
+        while let Some(failure) = self.jobs.as_mut().next_finished(&mut round, cx.waker(), |position, output| {
+            Self::store(self.results, self.counts, position, output)
+        }) {
+            self.stop_after(failure);
         }
         self.counts.in_round = false;
         if self.jobs.sweeps() {
@@ -136,20 +138,20 @@ where
         }
     }
 
+    /// Puts `output` in the ring, and gives its offset there if it is a failure.
     #[inline(always)]
-    fn store(&mut self, position: usize, output: Out) {
+    fn store(results: &mut St::Ring<Out>, counts: &mut Counts, position: usize, output: Out) -> Option<usize> {
         let failed = P::is_failure(&output);
-        let offset = if P::ORDERED { position.wrapping_sub(self.counts.front) } else { self.counts.waiting };
-        *self.results.gap(offset) = Some(output);
-        self.counts.waiting += 1;
-        if failed {
-            self.stop_after(offset);
-        }
+        let offset = if P::ORDERED { position.wrapping_sub(counts.front) } else { counts.waiting };
+        *results.gap(offset) = Some(output);
+        counts.waiting += 1;
+        failed.then_some(offset)
     }
 
-    /// Starts nothing more, and drops the jobs whose results would come after the failure at `offset`.
-    #[cold]
-    fn stop_after(&mut self, offset: usize) {
+    /// If there was a failure, starts nothing more and drops the jobs whose results would come after it.
+    #[inline]
+    fn stop_after(&mut self, failure: Option<usize>) {
+        let Some(offset) = failure else { return };
         // An earlier stage goes too: its jobs, no longer polled, might hold a lock that ours wait for.
         self.source.set(None);
         if self.policy.cancels() {
@@ -191,12 +193,13 @@ where
             self.counts.spent += 1;
             let position = self.counts.front.wrapping_add(self.held());
             let start = self.jobs.as_mut().start(|| (self.make_job)(item), position, cx.waker());
-            let Poll::Ready(output) = start else { continue };
+            let Some(output) = start else { continue };
             let ahead = if P::ORDERED { self.held() } else { self.counts.waiting };
             if wanted && ahead == 0 && !P::is_failure(&output) {
                 return Filled::Direct(output);
             }
-            self.store(position, output);
+            let failure = Self::store(self.results, self.counts, position, output);
+            self.stop_after(failure);
             if wanted && self.counts.waiting > LOOKAHEAD && self.results.is_filled(0) {
                 break;
             }
@@ -207,9 +210,10 @@ where
     #[inline(always)]
     fn take(&mut self) -> Option<Out> {
         while self.results.is_filled(0) {
-            let output = self.results.pop()?;
             self.counts.waiting -= 1;
+            self.counts.spent += 1;
             self.counts.front = self.counts.front.wrapping_add(P::ORDERED.into());
+            let output = self.results.pop(self.counts.waiting == 0)?;
             if P::is_failure(&output) && self.policy.cancels() {
                 self.counts.waiting = 0;
                 *self.results = Ring::EMPTY;
@@ -270,7 +274,6 @@ where
             filled => filled,
         };
         if let Some(output) = this.take() {
-            this.counts.spent += 1;
             return Poll::Ready(Some(output));
         }
         if this.source.is_none() && this.jobs.running == 0 {

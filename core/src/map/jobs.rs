@@ -96,14 +96,14 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
         (*this.used, *this.vacant) = (index + 1, index);
     }
 
-    /// Puts a new job in a vacant slot and polls it. It keeps the slot only if it is pending.
+    /// Puts a new job in a vacant slot and polls it. It gives its output, or else keeps the slot.
     #[inline(always)]
     pub fn start<Fut: Future>(
         mut self: Pin<&mut Self>,
         make: impl FnOnce() -> Fut,
         position: usize,
         task: &Waker,
-    ) -> Poll<Fut::Output>
+    ) -> Option<Fut::Output>
     where
         Sl: Slots<Fut>,
     {
@@ -112,15 +112,18 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
         let (mut job, tag) = this.slots.get(index).expect("a vacant slot").parts();
         job.set(Some(make()));
         let bells = this.bells.as_mut().filter(|_| B::ON_HEAP);
-        let poll = poll_job(job, bells.as_ref().map(|bells| bells.waker(index, true)).as_deref().unwrap_or(task));
-        if poll.is_pending() {
+        let output =
+            poll_job(job, bells.as_ref().map(|bells| bells.waker(index, true)).as_deref().unwrap_or(task), |output| {
+                output
+            });
+        if output.is_none() {
             if let Some(bells) = bells {
                 bells.started(index);
             }
             *this.vacant = core::mem::replace(tag, position);
             *this.running += 1;
         }
-        poll
+        output
     }
 
     /// Starts a round, unless there is nothing to poll.
@@ -140,13 +143,15 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
         Some(Round { spent: 0 })
     }
 
-    /// Goes on with a round until a job ends, and gives that job's position and output.
+    /// Goes on with a round until a job ends, and calls `take` on its position and output, which spares a large
+    /// output from being copied on its way out.
     #[inline(always)]
-    pub fn next_finished<Fut: Future>(
+    pub fn next_finished<Fut: Future, R>(
         self: Pin<&mut Self>,
         round: &mut Round,
         task: &Waker,
-    ) -> Option<(usize, Fut::Output)>
+        mut take: impl FnMut(usize, Fut::Output) -> R,
+    ) -> Option<R>
     where
         Sl: Slots<Fut>,
     {
@@ -162,15 +167,20 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
                 _ => return None,
             };
             let (job, tag) = this.slots.as_mut().get(index)?.parts();
-            let poll = poll_job(job, bells.as_ref().map(|bells| bells.waker(index, false)).as_deref().unwrap_or(task));
+            let taken = poll_job(
+                job,
+                bells.as_ref().map(|bells| bells.waker(index, false)).as_deref().unwrap_or(task),
+                |output| take(*tag, output),
+            );
             round.spent += 1;
             if let Some(bells) = &mut bells {
                 bells.advance();
-                round.spent += if poll.is_pending() { IDLE_POLL - 1 } else { 0 };
+                round.spent += if taken.is_none() { IDLE_POLL - 1 } else { 0 };
             }
-            if let Poll::Ready(output) = poll {
+            if taken.is_some() {
                 *this.running -= 1;
-                return Some((core::mem::replace(tag, core::mem::replace(this.vacant, index)), output));
+                *tag = core::mem::replace(this.vacant, index);
+                return taken;
             }
         }
     }
@@ -204,13 +214,15 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
     }
 }
 
-/// Polls the job in `slot`, if there is one, and drops it when it ends.
+/// Polls the job in `slot`, if there is one. When it ends, its output goes to `take` and it is dropped.
 #[inline(always)]
-fn poll_job<Fut: Future>(mut slot: Pin<&mut Option<Fut>>, waker: &Waker) -> Poll<Fut::Output> {
-    let Some(job) = slot.as_mut().as_pin_mut() else { return Poll::Pending };
-    let poll = job.poll(&mut Context::from_waker(waker));
-    if poll.is_ready() {
-        slot.set(None);
-    }
-    poll
+fn poll_job<Fut: Future, R>(
+    mut slot: Pin<&mut Option<Fut>>,
+    waker: &Waker,
+    take: impl FnOnce(Fut::Output) -> R,
+) -> Option<R> {
+    let Poll::Ready(output) = slot.as_mut().as_pin_mut()?.poll(&mut Context::from_waker(waker)) else { return None };
+    let taken = take(output);
+    slot.set(None);
+    Some(taken)
 }

@@ -111,7 +111,7 @@ impl<R: Ring> ReorderBufferIn<R> {
     /// Moves past the next number even if its value has not come, as for a lost packet.
     pub fn skip(&mut self) -> Option<R::Item> {
         self.next = self.next.wrapping_add(1);
-        self.ring.pop().inspect(|_| self.len -= 1)
+        self.ring.pop(false).inspect(|_| self.len -= 1)
     }
 
     /// The number that is due next.

@@ -17,8 +17,8 @@ pub trait Ring {
     /// Makes the places up to `offset` exist. The caller stays within the ring's capacity.
     fn extend_to(&mut self, offset: usize);
 
-    /// Moves past the front place, which is a gap.
-    fn advance(&mut self);
+    /// Moves past the front place, and gives what was in it. `last` promises that no other place is filled.
+    fn pop(&mut self, last: bool) -> Option<Self::Item>;
 
     /// The gap `offset` from the front, for filling.
     #[inline]
@@ -33,14 +33,6 @@ pub trait Ring {
     #[inline]
     fn is_filled(&mut self, offset: usize) -> bool {
         matches!(self.place(offset), Some(Some(_)))
-    }
-
-    /// Moves past the front place, and gives what was in it.
-    #[inline]
-    fn pop(&mut self) -> Option<Self::Item> {
-        let value = self.place(0).and_then(Option::take);
-        self.advance();
-        value
     }
 }
 
@@ -64,8 +56,8 @@ impl<T, const N: usize> Ring for InlineRing<T, N> {
     }
 
     #[inline]
-    fn advance(&mut self) {
-        self.0.pop_front();
+    fn pop(&mut self, _last: bool) -> Option<T> {
+        self.0.pop_front()?
     }
 }
 
@@ -74,7 +66,7 @@ impl<T, const N: usize> Ring for InlineRing<T, N> {
 #[derive(Clone, Debug)]
 pub struct HeapRing<T> {
     places: Vec<Option<T>>,
-    /// Wraps, and is masked when used.
+    /// Masked when used.
     front: usize,
 }
 
@@ -87,7 +79,7 @@ impl<T> Ring for HeapRing<T> {
     #[inline]
     fn place(&mut self, offset: usize) -> Option<&mut Option<T>> {
         let len = self.places.len();
-        (offset < len).then(|| &mut self.places[self.front.wrapping_add(offset) & (len - 1)])
+        (offset < len).then(|| &mut self.places[(self.front + offset) & (len - 1)])
     }
 
     #[cold]
@@ -98,7 +90,10 @@ impl<T> Ring for HeapRing<T> {
     }
 
     #[inline]
-    fn advance(&mut self) {
-        self.front = self.front.wrapping_add(1);
+    fn pop(&mut self, last: bool) -> Option<T> {
+        let index = self.front & self.places.len().saturating_sub(1);
+        // An empty ring starts over, on places that are still in the cache.
+        self.front = if last { 0 } else { index + 1 };
+        self.places.get_mut(index)?.take()
     }
 }

@@ -1,5 +1,6 @@
 //! One suite, written over `Clock` and run on every clock.
 
+mod limiter;
 mod map;
 mod pool;
 mod retry;

@@ -1,5 +1,57 @@
 //! Limits on how often things happen.
+//!
+//! A [`Meter`] is pure arithmetic: a bucket, a strict window or several of them. A `line` adds the waiters to any
+//! meter, a `gate` adds the lock, and a [`RateLimiter`] adds the clock. Keyed buckets lend a gate to each key that
+//! needs one.
 
+mod acquire;
+mod bucket;
+mod bucket_state;
+mod error;
+mod gate;
+mod in_flight;
 mod interface;
+#[cfg(not(paceline_loom))]
+mod keyed;
+mod line;
+mod meter;
+mod multi;
+#[cfg(feature = "quanta")]
+mod quanta_clock;
+mod rate;
+mod rate_limiter;
+#[cfg(all(feature = "std", target_has_atomic = "64"))]
+mod shortcut;
+mod wide;
+mod window;
+mod window_state;
 
+pub use acquire::{AcquireTokens, AcquireWithin};
+pub use bucket::TokenBucket;
+pub use bucket_state::BucketState;
+pub use error::RateError;
+pub use in_flight::{Begin, InFlight};
 pub use interface::{EndStream, Limiter, OnRefusal, Refused, YieldError};
+#[cfg(not(paceline_loom))]
+pub use keyed::*;
+pub use meter::Meter;
+pub use multi::{MultiLimiter, Rule, WithCosts};
+#[cfg(feature = "quanta")]
+pub use quanta_clock::{QuantaClock, QuantaSleep};
+pub use rate::Rate;
+pub use rate_limiter::RateLimiter;
+pub use window::InlineWindow;
+#[cfg(feature = "alloc")]
+pub use window::StrictWindow;
+
+/// Implements `Debug` as the type's name alone, which asks nothing of its parameters.
+macro_rules! debug_by_name {
+    ([$($generics:tt)*] $name:ident $($arguments:tt)*) => {
+        impl<$($generics)*> core::fmt::Debug for $name $($arguments)* {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    };
+}
+use debug_by_name;

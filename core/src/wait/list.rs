@@ -34,7 +34,7 @@ impl<L: Lock, S, P, const LANES: usize> WaitList<L, S, P, LANES> {
         }
     }
 
-    /// Runs `section` under the lock, and then wakes the waiter that it chose, if any.
+    /// Runs `section` under the lock, and then wakes the waiters that it chose, if any.
     #[inline]
     pub(crate) fn with<R>(&self, section: impl FnOnce(&mut S, &mut Queue<'_, P, LANES>) -> R) -> R {
         self.hold(|state, mut queue| section(state, &mut queue))
@@ -59,6 +59,9 @@ impl<L: Lock, S, P, const LANES: usize> WaitList<L, S, P, LANES> {
             })
         });
         if let Some(waker) = afterwards.wake.take() {
+            waker.wake();
+        }
+        if let Some(waker) = afterwards.wake_second.take() {
             waker.wake();
         }
         result

@@ -1,15 +1,13 @@
 //! Waiting in line: the lock, the wait list and the errors that the pool and the limiters share.
 
 mod error;
-#[allow(unsafe_code, dead_code)]
+#[allow(unsafe_code)]
 mod list;
 mod lock;
-#[allow(unsafe_code, dead_code)]
+#[allow(unsafe_code)]
 mod queue;
 
 pub use error::{AcquireError, TryAcquireError};
-#[allow(unused_imports)]
 pub(crate) use list::{WaitList, Waiter};
 pub use lock::{CriticalSectionLock, DefaultLock, LocalLock, Lock};
-#[allow(unused_imports)]
 pub(crate) use queue::{Place, Queue};

@@ -31,9 +31,6 @@ pub(super) struct Node<P> {
 pub(super) struct Contents<P> {
     pub(super) payload: P,
     waker: Option<Waker>,
-    /// The list shows no node's links, so the neighbours are noted here too.
-    ahead: Option<NonNull<Node<P>>>,
-    behind: Option<NonNull<Node<P>>>,
 }
 
 // SAFETY: a node owns its payload, and its pointers are followed only under the lock (invariant 3).
@@ -62,7 +59,7 @@ unsafe impl<P> cordyceps::Linked<Links<Self>> for Node<P> {
 impl<P> Node<P> {
     #[inline]
     pub(super) fn new(payload: P) -> Self {
-        let contents = UnsafeCell::new(Contents { payload, waker: None, ahead: None, behind: None });
+        let contents = UnsafeCell::new(Contents { payload, waker: None });
         Self { links: Links::new(), lane: AtomicUsize::new(OUTSIDE), contents }
     }
 
@@ -85,12 +82,13 @@ impl<P> Node<P> {
 #[derive(Default)]
 pub(super) struct Afterwards {
     pub(super) wake: Option<Waker>,
+    pub(super) wake_second: Option<Waker>,
     discard: Option<Waker>,
 }
 
 /// The waiters, in `LANES` lines that are each first come, first served. Every operation is O(1).
 ///
-/// One hold of the lock wakes one waiter at most.
+/// One hold of the lock wakes one front waiter and one second waiter at most.
 pub(crate) struct Queue<'a, P, const LANES: usize = 1> {
     lanes: &'a mut [Lane<P>; LANES],
     afterwards: &'a mut Afterwards,
@@ -113,16 +111,25 @@ impl<'a, P, const LANES: usize> Queue<'a, P, LANES> {
         self.payload_of(self.first(lane))
     }
 
-    /// The payload of the newest waiter in `lane`.
+    /// The payload of the waiter behind the front one.
     #[inline]
-    pub(crate) fn back(&mut self, lane: usize) -> Option<&mut P> {
-        self.payload_of(self.last(lane))
+    pub(crate) fn second(&mut self, lane: usize) -> Option<&mut P> {
+        self.payload_of(self.after_first(lane))
     }
 
     /// Wakes the front waiter, who stays in line.
     #[inline]
     pub(crate) fn wake_front(&mut self, lane: usize) {
         self.wake(self.first(lane));
+    }
+
+    /// Wakes the waiter behind the front one, who stays in line.
+    #[inline]
+    pub(crate) fn wake_second(&mut self, lane: usize) {
+        if let Some(waker) = self.after_first(lane).and_then(|node| self.contents(node).waker.take()) {
+            debug_assert!(self.afterwards.wake_second.is_none(), "one hold of the lock wakes one second waiter");
+            self.afterwards.wake_second = Some(waker);
+        }
     }
 
     /// Takes the front waiter out of line and wakes it. It then finds what was left in its payload.
@@ -140,8 +147,8 @@ impl<'a, P, const LANES: usize> Queue<'a, P, LANES> {
     }
 
     #[inline]
-    fn last(&self, lane: usize) -> Option<NonNull<Node<P>>> {
-        self.lanes[lane].back().map(|node| NonNull::from(node.get_ref()))
+    fn after_first(&self, lane: usize) -> Option<NonNull<Node<P>>> {
+        self.lanes[lane].iter().nth(1).map(NonNull::from)
     }
 
     /// `node` is in one of the lanes, or is the node of the `Place` that holds this queue.
@@ -159,21 +166,13 @@ impl<'a, P, const LANES: usize> Queue<'a, P, LANES> {
     #[inline]
     fn wake(&mut self, node: Option<NonNull<Node<P>>>) {
         if let Some(waker) = node.and_then(|node| self.contents(node).waker.take()) {
-            debug_assert!(self.afterwards.wake.is_none(), "one hold of the lock wakes one waiter");
+            debug_assert!(self.afterwards.wake.is_none(), "one hold of the lock wakes one front waiter");
             self.afterwards.wake = Some(waker);
         }
     }
 
     #[inline]
     fn unlink(&mut self, node: NonNull<Node<P>>, lane: usize) {
-        let contents = self.contents(node);
-        let (ahead, behind) = (contents.ahead.take(), contents.behind.take());
-        if let Some(ahead) = ahead {
-            self.contents(ahead).behind = behind;
-        }
-        if let Some(behind) = behind {
-            self.contents(behind).ahead = ahead;
-        }
         // SAFETY: both callers found the node in this lane. Its owner may free it once the store is seen, and it is
         // not touched after that.
         unsafe {
@@ -209,22 +208,10 @@ impl<'a, P, const LANES: usize> Place<'a, P, LANES> {
         self.node.is_queued()
     }
 
-    /// The payload of the waiter just ahead in this one's lane.
-    pub(crate) fn ahead(&mut self) -> Option<&mut P> {
-        let ahead = self.own_contents().ahead;
-        self.queue.payload_of(ahead)
-    }
-
-    /// The payload of the waiter just behind in this one's lane.
-    pub(crate) fn behind(&mut self) -> Option<&mut P> {
-        let behind = self.own_contents().behind;
-        self.queue.payload_of(behind)
-    }
-
-    /// Wakes the waiter just behind, who stays in line.
-    pub(crate) fn wake_behind(&mut self) {
-        let behind = self.own_contents().behind;
-        self.queue.wake(behind);
+    /// How many are ahead of this waiter in `lane`, or would be if it joined, counting no further than 2.
+    #[inline]
+    pub(crate) fn rank(&self, lane: usize) -> usize {
+        self.queue.lanes[lane].iter().take(2).take_while(|node| !ptr::eq(*node, self.node)).count()
     }
 
     /// Notes whom to wake, and joins the back of `lane` unless already in line.
@@ -240,16 +227,11 @@ impl<'a, P, const LANES: usize> Place<'a, P, LANES> {
         if self.is_queued() {
             return;
         }
-        let (node, last) = (NonNull::from(self.node), self.queue.last(lane));
-        self.own_contents().ahead = last;
-        if let Some(last) = last {
-            self.queue.contents(last).behind = Some(node);
-        }
         let list = &mut self.queue.lanes[lane];
         // SAFETY: the node is in no list (invariant 1). Saying so removes an assertion, and with it the formatting
         // code that firmware would link.
         unsafe { core::hint::assert_unchecked(!list.back().is_some_and(|last| ptr::eq(&*last, self.node))) };
-        list.push_back(node);
+        list.push_back(NonNull::from(self.node));
         self.node.lane.store(lane, Ordering::Relaxed);
     }
 

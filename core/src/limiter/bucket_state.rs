@@ -1,0 +1,211 @@
+//! A token bucket's arithmetic, apart from clock, lock and waiting.
+//!
+//! With the rate in lowest terms as `gain` tokens in `price` nanoseconds, a token is `price` units of credit and a
+//! nanosecond earns `gain`. Every quantity is then a whole number of units, so nothing is rounded and nothing drifts.
+
+use super::meter::{Meter, Moment, at_most, not_yet};
+use super::wide::{product, quotient};
+use super::{Rate, RateError};
+use crate::{AcquireError, Instant, TryAcquireError};
+
+/// A token bucket with no clock and no lock, for an interrupt handler or a sans-IO protocol: you pass the time in.
+///
+/// A time earlier than one already given counts as that later one, so a clock that steps back creates no tokens.
+///
+/// ```
+/// use core::time::Duration;
+/// use paceline::{BucketState, Instant, Rate, TryAcquireError};
+///
+/// let mut bucket = BucketState::new(Rate::per_second(4), 2);
+/// let start = Instant::ZERO;
+/// assert_eq!(bucket.try_acquire(2, start), Ok(()));
+///
+/// let wait = Duration::from_millis(250);
+/// assert_eq!(bucket.try_acquire(1, start), Err(TryAcquireError::NotYet(wait)));
+/// assert_eq!(bucket.try_acquire(1, start + wait), Ok(()));
+/// ```
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct BucketState {
+    /// Units in a full bucket: the burst, and for a short while after a wait, what a late timer let it earn beyond.
+    pub(super) capacity: u128,
+    /// Units short of full at `last`. A debt makes it more than the capacity.
+    pub(super) deficit: u128,
+    pub(super) last: u64,
+    pub(super) gain: u64,
+    pub(super) price: u64,
+    pub(super) burst: u64,
+}
+
+impl BucketState {
+    /// A full bucket that holds `burst` tokens and refills at `rate`.
+    ///
+    /// # Panics
+    ///
+    /// If `burst` is zero. [`try_new`](Self::try_new) returns an error instead.
+    #[track_caller]
+    #[inline]
+    pub const fn new(rate: Rate, burst: u64) -> Self {
+        Self::full(rate.reduced(), checked_burst(burst))
+    }
+
+    /// As [`new`](Self::new), for values from configuration.
+    pub const fn try_new(rate: Rate, burst: u64) -> Result<Self, RateError> {
+        if burst == 0 { Err(RateError::ZeroBurst) } else { Ok(Self::new(rate, burst)) }
+    }
+
+    #[inline]
+    pub(super) const fn full((gain, price): (u64, u64), burst: u64) -> Self {
+        Self { capacity: burst as u128 * price as u128, deficit: 0, last: 0, gain, price, burst }
+    }
+
+    /// Takes `cost` tokens if they are there at `now`, and otherwise takes nothing and says how long to wait.
+    #[inline]
+    pub fn try_acquire(&mut self, cost: u64, now: Instant) -> Result<(), TryAcquireError> {
+        self.fits(cost)?;
+        let now = now.as_nanos();
+        self.refill(now);
+        let price = product(cost, self.price);
+        if self.deficit > self.capacity - price {
+            return Err(not_yet(now, self.turn(now, 0, cost)));
+        }
+        self.deficit += price;
+        Ok(())
+    }
+
+    /// The whole tokens in the bucket at `now`.
+    pub fn available(&self, now: Instant) -> u64 {
+        quotient(self.capacity.saturating_sub(self.deficit_at(now.as_nanos())), self.price).min(self.burst)
+    }
+
+    /// Gives `tokens` back. What does not fit in the burst is lost.
+    pub fn refund(&mut self, tokens: u64, now: Instant) {
+        self.refill(now.as_nanos());
+        self.give_back(tokens);
+    }
+
+    /// Takes `tokens` whether or not they are there. The bucket pays off a debt before it grants again.
+    pub fn charge(&mut self, tokens: u64, now: Instant) {
+        self.refill(now.as_nanos());
+        self.take(tokens);
+    }
+
+    /// Empties the bucket. A debt stays.
+    pub fn drain(&mut self, now: Instant) {
+        self.refill(now.as_nanos());
+        self.deficit = self.deficit.max(self.capacity);
+    }
+
+    /// Refills at `rate` from `now` on. The balance stays as it is.
+    pub fn set_rate(&mut self, rate: Rate, now: Instant) {
+        self.set_burst(self.burst, now);
+        let (old, new) = (u128::from(self.price), Self::new(rate, self.burst));
+        let whole = (self.deficit / old).saturating_mul(new.price.into());
+        let part = (self.deficit % old * u128::from(new.price)).div_ceil(old);
+        *self = Self { deficit: whole.saturating_add(part), last: self.last, ..new };
+    }
+
+    /// Holds `burst` tokens from `now` on. A larger bucket has yet to fill, and a smaller one loses the excess.
+    ///
+    /// # Panics
+    ///
+    /// If `burst` is zero. [`try_set_burst`](Self::try_set_burst) returns an error instead.
+    #[track_caller]
+    pub fn set_burst(&mut self, burst: u64, now: Instant) {
+        self.burst = checked_burst(burst);
+        self.refill(now.as_nanos());
+        self.resize(self.stated_capacity());
+    }
+
+    /// As [`set_burst`](Self::set_burst), for a value from configuration.
+    pub fn try_set_burst(&mut self, burst: u64, now: Instant) -> Result<(), RateError> {
+        if burst == 0 {
+            return Err(RateError::ZeroBurst);
+        }
+        self.set_burst(burst, now);
+        Ok(())
+    }
+
+    /// The units in the caller's burst.
+    #[inline]
+    pub(super) fn stated_capacity(&self) -> u128 {
+        product(self.burst, self.price)
+    }
+
+    #[inline]
+    fn deficit_at(&self, time: u64) -> u128 {
+        self.deficit.saturating_sub(product(time.saturating_sub(self.last), self.gain))
+    }
+
+    #[inline]
+    fn refill(&mut self, now: u64) {
+        self.deficit = self.deficit_at(now);
+        self.last = self.last.max(now);
+    }
+
+    /// Changes the capacity and keeps the balance, as far as it fits.
+    fn resize(&mut self, capacity: u128) {
+        self.deficit = match capacity.checked_sub(self.capacity) {
+            Some(growth) => self.deficit.saturating_add(growth),
+            None => self.deficit.saturating_sub(self.capacity - capacity),
+        };
+        self.capacity = capacity;
+    }
+}
+
+#[track_caller]
+#[inline]
+pub(super) const fn checked_burst(burst: u64) -> u64 {
+    assert!(burst > 0, "the burst is 0: make it at least 1");
+    burst
+}
+
+impl Meter for BucketState {
+    type Cost = u64;
+
+    #[inline]
+    fn fits(&self, cost: u64) -> Result<(), AcquireError> {
+        at_most(self.burst, cost)
+    }
+
+    /// While someone waits, the bucket may overfill by the slack, so that a late timer loses nothing. After that the
+    /// capacity follows the balance back down, and drops at once if the bucket is left alone for the slack.
+    #[inline]
+    fn advance(&mut self, Moment { now, slack, waited }: Moment) {
+        let stated = self.stated_capacity();
+        if waited {
+            self.resize(stated.saturating_add(product(slack, self.gain)));
+        } else if now.saturating_sub(self.last) > slack {
+            self.resize(stated);
+        }
+        self.refill(now);
+        self.resize(stated.max(self.capacity.saturating_sub(self.deficit)));
+    }
+
+    #[inline]
+    fn turn(&self, from: u64, ahead: u64, cost: u64) -> u64 {
+        let needed = self.deficit_at(from).saturating_add(product(ahead.saturating_add(cost), self.price));
+        if needed <= self.capacity {
+            return from;
+        }
+        from.max(self.last).saturating_add(quotient(needed - self.capacity - 1, self.gain)).saturating_add(1)
+    }
+
+    #[inline]
+    fn take(&mut self, cost: u64) {
+        self.deficit = self.deficit.saturating_add(product(cost, self.price));
+    }
+
+    fn give_back(&mut self, tokens: u64) {
+        self.deficit = self.deficit.saturating_sub(product(tokens, self.price));
+    }
+
+    fn balance(&self) -> u64 {
+        self.available(Instant::ZERO)
+    }
+
+    #[inline]
+    fn as_bucket(&mut self) -> Option<&mut BucketState> {
+        Some(self)
+    }
+}

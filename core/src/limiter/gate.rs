@@ -1,0 +1,228 @@
+//! A line behind its lock, with the lock-free shortcut in front of it. The clock is the caller's.
+
+use core::pin::Pin;
+use core::task::{Context, Poll};
+
+use pin_project_lite::pin_project;
+
+use super::line::{Answer, Line, Request, Ticket};
+use super::meter::{Meter, Moment, not_yet};
+#[cfg(all(feature = "std", target_has_atomic = "64"))]
+use super::{meter::Tally, shortcut::Shortcut};
+use crate::sync::const_fn;
+use crate::time::nanos;
+use crate::wait::{Queue, WaitList, Waiter};
+use crate::{Clock, Instant, Lock, TryAcquireError};
+
+pub(super) struct Gate<M: Meter, L> {
+    #[cfg(all(feature = "std", target_has_atomic = "64"))]
+    shortcut: Shortcut,
+    list: WaitList<L, Line<M>, Ticket<M::Cost>>,
+}
+
+impl<M: Meter, L: Lock> Gate<M, L> {
+    const_fn! {
+        pub(super) const fn new(meter: M) -> Self {
+            Self {
+                #[cfg(all(feature = "std", target_has_atomic = "64"))]
+                shortcut: Shortcut::new(),
+                list: WaitList::new(Line::new(meter)),
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn try_acquire(&self, cost: M::Cost, holds: bool, clock: &impl Clock) -> Result<(), TryAcquireError> {
+        if self.take_unlocked(cost, clock) { Ok(()) } else { self.ask(cost, holds, clock) }
+    }
+
+    fn ask(&self, cost: M::Cost, holds: bool, clock: &impl Clock) -> Result<(), TryAcquireError> {
+        loop {
+            let answer = self.list.with(|line, queue| {
+                let at = self.enter(line, queue, clock);
+                let answer = line.ask(queue, at, cost, holds);
+                self.exit(line, queue, at, &answer);
+                answer
+            });
+            if let Some(outcome) = answer.outcome() {
+                return outcome;
+            }
+        }
+    }
+
+    /// Reads or changes the line as of now, and wakes those whose turn that brings forward.
+    pub(super) fn adjust<R>(&self, clock: &impl Clock, change: impl FnOnce(&mut Line<M>, Instant) -> R) -> R {
+        self.list.with(|line, queue| {
+            let at = self.enter(line, queue, clock);
+            let result = change(line, Instant::from_nanos(at.now));
+            line.settle(queue, at);
+            result
+        })
+    }
+
+    /// Reads the meter as of now, and wakes nobody.
+    pub(super) fn peek<R>(&self, clock: &impl Clock, read: impl FnOnce(&M) -> R) -> R {
+        self.list.with(|line, queue| {
+            self.enter(line, queue, clock);
+            read(&line.meter)
+        })
+    }
+
+    pub(super) fn waiting(&self) -> usize {
+        self.list.with(|_, queue| queue.len(0))
+    }
+
+    pub(super) fn close(&self, clock: &impl Clock) {
+        self.list.repeat(|line, queue| {
+            if !line.closed {
+                self.enter(line, queue, clock);
+                line.closed = true;
+            }
+            line.remove_first(queue);
+            queue.len(0) > 0
+        });
+    }
+
+    /// Brings the meter up to date. The clock is read under the lock, so that the moments come in order.
+    fn enter(&self, line: &mut Line<M>, queue: &Queue<'_, Ticket<M::Cost>>, clock: &impl Clock) -> Moment {
+        #[cfg(all(feature = "std", target_has_atomic = "64"))]
+        if let Some(bucket) = line.meter.as_bucket() {
+            self.shortcut.withdraw(bucket);
+        }
+        let at = Moment { now: clock.now().as_nanos(), slack: nanos(clock.slack()), waited: queue.len(0) > 0 };
+        line.meter.advance(at);
+        at
+    }
+
+    #[inline]
+    fn exit(&self, line: &mut Line<M>, queue: &mut Queue<'_, Ticket<M::Cost>>, at: Moment, answer: &Answer) {
+        if !matches!(answer, Answer::Again) {
+            line.settle(queue, at);
+        }
+        // A grant shows that the limiter is neither closed nor paused.
+        #[cfg(all(feature = "std", target_has_atomic = "64"))]
+        if L::WORTH_AVOIDING
+            && matches!(answer, Answer::Granted)
+            && queue.len(0) == 0
+            && let Some(bucket) = line.meter.as_bucket()
+        {
+            self.shortcut.publish(bucket);
+        }
+    }
+
+    #[inline]
+    fn take_unlocked(&self, _cost: M::Cost, _clock: &impl Clock) -> bool {
+        #[cfg(all(feature = "std", target_has_atomic = "64"))]
+        if L::WORTH_AVOIDING {
+            return _cost.single().is_some_and(|cost| self.shortcut.take(cost, _clock));
+        }
+        false
+    }
+}
+
+impl Answer {
+    #[inline]
+    fn outcome(&self) -> Option<Result<(), TryAcquireError>> {
+        match *self {
+            Self::Granted => Some(Ok(())),
+            Self::Refused(error) => Some(Err(error.into())),
+            Self::TooLate { now, turn } => Some(Err(not_yet(now, turn))),
+            Self::Wait(_) | Self::Again => None,
+        }
+    }
+}
+
+pin_project! {
+    /// A wait for tokens at a gate, which the public futures wrap.
+    pub(super) struct Wait<'a, M: Meter, C: Clock, L: Lock> {
+        gate: &'a Gate<M, L>,
+        clock: &'a C,
+        request: Request,
+        // What `timer` is set for.
+        set_for: u64,
+        #[pin]
+        timer: Option<C::Sleep>,
+        #[pin]
+        waiter: Waiter<'a, L, Line<M>, Ticket<M::Cost>>,
+    }
+
+    impl<M: Meter, C: Clock, L: Lock> PinnedDrop for Wait<'_, M, C, L> {
+        #[inline]
+        fn drop(mut this: Pin<&mut Self>) {
+            if this.as_mut().project().waiter.outside().is_none() {
+                this.cancel();
+            }
+        }
+    }
+}
+
+impl<'a, M: Meter, C: Clock, L: Lock> Wait<'a, M, C, L> {
+    #[inline]
+    pub(super) fn new(gate: &'a Gate<M, L>, clock: &'a C, cost: M::Cost, request: Request) -> Self {
+        Self { gate, clock, request, set_for: 0, timer: None, waiter: Waiter::new(&gate.list, Ticket::new(cost)) }
+    }
+
+    /// Polls a wait that may be too long for its caller.
+    #[inline]
+    pub(super) fn poll_within(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), TryAcquireError>> {
+        self.poll_answer(cx).outcome().map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// Polls a wait that accepts any turn.
+    #[inline]
+    pub(super) fn poll_patiently(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), crate::AcquireError>> {
+        match self.poll_answer(cx) {
+            Answer::Granted => Poll::Ready(Ok(())),
+            Answer::Refused(error) => Poll::Ready(Err(error)),
+            _ => Poll::Pending,
+        }
+    }
+
+    #[inline]
+    fn poll_answer(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Answer {
+        let this = self.as_mut().project();
+        if !this.request.begun
+            && this.waiter.outside().is_some_and(|ticket| this.gate.take_unlocked(ticket.cost, *this.clock))
+        {
+            return Answer::Granted;
+        }
+        self.poll_locked(cx)
+    }
+
+    fn poll_locked(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Answer {
+        let mut this = self.project();
+        let mut answer = Answer::Again;
+        while matches!(answer, Answer::Again) {
+            answer = this.waiter.as_mut().with(|line, place| {
+                let at = this.gate.enter(line, place, *this.clock);
+                let answer = line.poll(place, at, this.request, cx.waker());
+                this.gate.exit(line, place, at, &answer);
+                answer
+            });
+        }
+
+        let Answer::Wait(due) = answer else {
+            this.timer.set(None);
+            return answer;
+        };
+        if this.timer.is_none() || *this.set_for != due {
+            *this.set_for = due;
+            this.timer.set(Some(this.clock.sleep_until(Instant::from_nanos(due))));
+        }
+        if this.timer.as_mut().as_pin_mut().is_some_and(|timer| timer.poll(cx).is_ready()) {
+            // Looking again in this poll would not show that the executor has run the others.
+            this.timer.set(None);
+            cx.waker().wake_by_ref();
+        }
+        answer
+    }
+
+    fn cancel(self: Pin<&mut Self>) {
+        let this = self.project();
+        this.waiter.with(|line, place| {
+            let at = this.gate.enter(line, place, *this.clock);
+            line.leave(place);
+            line.settle(place, at);
+        });
+    }
+}

@@ -1,0 +1,44 @@
+//! Slots that never move, so that a waiter can borrow one while the key tables grow and shrink.
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use std::sync::OnceLock;
+
+use super::slot::{Locked, Slot};
+use crate::DefaultLock;
+
+type Chunk = OnceLock<Box<[Slot<DefaultLock>]>>;
+
+pub(super) struct Arena {
+    /// Chunk `n` holds the slots numbered from `2^n` up to `2^(n + 1)`.
+    chunks: OnceLock<Box<[Chunk]>>,
+    /// The numbers that were given back, and the highest ever given out.
+    free: Locked<DefaultLock, (Vec<usize>, usize)>,
+}
+
+impl Arena {
+    pub(super) const fn new() -> Self {
+        Self { chunks: OnceLock::new(), free: Locked::new((Vec::new(), 0)) }
+    }
+
+    /// The number of a slot that no key has.
+    pub(super) fn take(&self) -> usize {
+        self.free.with(|(free, highest), _| {
+            free.pop().unwrap_or_else(|| {
+                *highest += 1;
+                *highest
+            })
+        })
+    }
+
+    pub(super) fn give_back(&self, number: usize) {
+        self.free.with(|(free, _), _| free.push(number));
+    }
+
+    pub(super) fn get(&self, number: usize) -> &Slot<DefaultLock> {
+        let chunks = self.chunks.get_or_init(|| (0..usize::BITS).map(|_| Chunk::new()).collect());
+        let chunk = number.ilog2() as usize;
+        let slots = chunks[chunk].get_or_init(|| (0..1_usize << chunk).map(|_| Slot::new()).collect());
+        &slots[number - slots.len()]
+    }
+}

@@ -1,0 +1,67 @@
+//! A gate that is lent to one key at a time.
+
+use super::Quota;
+use super::quota::Refill;
+use crate::limiter::gate::Gate;
+use crate::wait::WaitList;
+use crate::{BucketState, Clock, Lock};
+
+/// A value behind the lock `L`: a wait list with no lines.
+pub(super) type Locked<L, T> = WaitList<L, T, (), 0>;
+
+pub(super) struct Slot<L> {
+    gate: Gate<BucketState, L>,
+    /// The leases that are out. It rises only under the lock of the table that maps a key to this slot.
+    leases: Locked<L, usize>,
+}
+
+impl<L: Lock> Slot<L> {
+    pub(super) const fn new() -> Self {
+        Self { gate: Gate::new(BucketState::full((1, 1), 1)), leases: Locked::new(0) }
+    }
+
+    /// Starts this idle slot afresh for a key.
+    pub(super) fn assign(&self, bucket: BucketState, clock: &impl Clock) {
+        self.gate.adjust(clock, |line, _| line.meter = bucket);
+    }
+
+    /// The latest time that this slot has seen. A key that comes back must not start earlier than it was found idle.
+    pub(super) fn last_seen(&self, clock: &impl Clock) -> u64 {
+        self.gate.peek(clock, |bucket| bucket.last)
+    }
+
+    pub(super) fn lease(&self) -> Lease<'_, L> {
+        self.leases.with(|leases, _| *leases += 1);
+        Lease(self)
+    }
+
+    /// `None` if this slot is idle, and otherwise a time before which it will not be.
+    pub(super) fn busy_until(&self, clock: &impl Clock) -> Option<u64> {
+        // In this order, since the holder of a lease may take tokens until it gives the lease back.
+        let leased = self.leases.with(|leases, _| *leases > 0);
+        self.gate.peek(clock, |bucket| (leased || bucket.deficit > 0).then(|| Refill::of(bucket).full_at))
+    }
+}
+
+/// Keeps a slot with its key.
+pub struct Lease<'a, L: Lock>(&'a Slot<L>);
+
+impl<'a, L: Lock> Lease<'a, L> {
+    /// The key's gate, brought in line with its present quota.
+    pub(super) fn gate(&self, quota: Quota, clock: &impl Clock) -> &'a Gate<BucketState, L> {
+        self.0.gate.adjust(clock, |line, _| {
+            if !quota.is_of(&line.meter) {
+                line.meter = quota.bucket(Refill::of(&line.meter), line.meter.last);
+            }
+        });
+        &self.0.gate
+    }
+}
+
+impl<L: Lock> Drop for Lease<'_, L> {
+    fn drop(&mut self) {
+        self.0.leases.with(|leases, _| *leases -= 1);
+    }
+}
+
+crate::limiter::debug_by_name!([L: Lock] Lease<'_, L>);

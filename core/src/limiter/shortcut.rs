@@ -1,0 +1,94 @@
+//! A bucket's state in one atomic word, so that a free token costs one clock reading and one compare-and-swap.
+//!
+//! While nobody waits, the holder of the lock may *publish* the bucket. Until the next holder *withdraws* it, the word
+//! is the only live copy of the deficit, counted from the bucket's last moment. Whatever does not fit in the word is
+//! left to the lock, so the two paths always agree to the unit.
+//!
+//! The other fields change only while the word is withdrawn, and each publication's words start above the last one's.
+//! A taker who read fields of two publications therefore fails its compare-and-swap.
+
+use super::BucketState;
+use crate::Clock;
+use crate::sync::atomic::AtomicU64;
+use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::sync::const_fn;
+
+const WITHDRAWN: u64 = u64::MAX;
+
+/// The most units in a capacity, a deficit or the earnings of one publication. No sum of them reaches `WITHDRAWN`.
+const RANGE: u64 = 1 << 61;
+
+pub(super) struct Shortcut {
+    /// `origin` plus the deficit as of `since`.
+    word: AtomicU64,
+    origin: AtomicU64,
+    since: AtomicU64,
+    gain: AtomicU64,
+    price: AtomicU64,
+    capacity: AtomicU64,
+}
+
+impl Shortcut {
+    const_fn! {
+        pub(super) const fn new() -> Self {
+            Self {
+                word: AtomicU64::new(WITHDRAWN),
+                origin: AtomicU64::new(0),
+                since: AtomicU64::new(0),
+                gain: AtomicU64::new(0),
+                price: AtomicU64::new(0),
+                capacity: AtomicU64::new(0),
+            }
+        }
+    }
+
+    /// Takes `cost` tokens, or returns false to leave the answer to the lock.
+    #[inline]
+    pub(super) fn take(&self, cost: u64, clock: &impl Clock) -> bool {
+        if self.word.load(Relaxed) == WITHDRAWN {
+            return false;
+        }
+        let now = clock.now().as_nanos();
+        let mut word = self.word.load(Acquire);
+        while let Some(next) = self.after(word, cost, now) {
+            match self.word.compare_exchange(word, next, AcqRel, Acquire) {
+                Ok(_) => return true,
+                Err(newer) => word = newer,
+            }
+        }
+        false
+    }
+
+    /// The word once `cost` is taken at `now`, if it can be.
+    #[inline]
+    fn after(&self, word: u64, cost: u64, now: u64) -> Option<u64> {
+        let price = cost.checked_mul(self.price.load(Acquire))?;
+        let room = self.capacity.load(Acquire).checked_sub(price)?;
+        let earned = now.checked_sub(self.since.load(Acquire))?.checked_mul(self.gain.load(Acquire))?;
+        let full = self.origin.load(Acquire).wrapping_add(earned);
+        // A withdrawn word is above every `full + room`.
+        (earned <= RANGE && word <= full + room).then(|| word.max(full) + price)
+    }
+
+    /// Moves the deficit back into `bucket`, if it is published. The lock is held.
+    #[inline]
+    pub(super) fn withdraw(&self, bucket: &mut BucketState) {
+        if self.word.load(Relaxed) != WITHDRAWN {
+            let word = self.word.swap(WITHDRAWN, AcqRel);
+            bucket.deficit = (word - self.origin.load(Relaxed)).into();
+            self.origin.store((word + 1) % (4 * RANGE), Release);
+        }
+    }
+
+    /// Opens the shortcut, if `bucket` fits. The lock is held, the word is withdrawn, and nobody waits.
+    #[inline]
+    pub(super) fn publish(&self, bucket: &BucketState) {
+        if bucket.capacity.max(bucket.deficit) <= RANGE.into() && bucket.capacity == bucket.stated_capacity() {
+            self.since.store(bucket.last, Release);
+            self.gain.store(bucket.gain, Release);
+            self.price.store(bucket.price, Release);
+            self.capacity.store(bucket.capacity as u64, Release);
+            self.word.store(self.origin.load(Relaxed) + bucket.deficit as u64, Release);
+        }
+    }
+}

@@ -88,6 +88,18 @@ fn free_slot() {
     );
 }
 
+/// No limit, only the wake and the second poll that any fair hand-over costs the executor.
+struct Floor;
+
+impl Slots for Floor {
+    fn new(_: usize) -> Self {
+        Self
+    }
+    fn wait(&self) -> impl Future<Output = impl Send> + Send {
+        yield_now()
+    }
+}
+
 /// Every task takes a slot, yields once while it holds it, and asks again.
 fn crowd<S: Slots>(runtime: &Runtime) -> Sample {
     let slots = Arc::new(S::new(8));
@@ -117,25 +129,22 @@ fn crowded() {
                 ("async-lock (unfair)", &mut || crowd::<AsyncLock>(runtime)),
             ],
         );
+        table.row(&format!("{label}, no pool: two polls a turn"), &mut [("floor", &mut || crowd::<Floor>(runtime))]);
     }
 }
 
 /// Times the cancelling of waiters that stand in the middle of a line of `waiters`.
 fn cancel<S: Slots>(waiters: usize) -> Sample {
-    fn join<F: Future>(waiter: F) -> Pin<Box<Option<F>>> {
-        let mut waiter = Box::pin(Some(waiter));
-        assert!(waiter.as_mut().as_pin_mut().unwrap().poll(&mut Context::from_waker(Waker::noop())).is_pending());
-        waiter
+    fn stays_in_line(waiter: Pin<&mut Option<impl Future>>) {
+        assert!(waiter.as_pin_mut().unwrap().poll(&mut Context::from_waker(Waker::noop())).is_pending());
     }
     let slots = S::new(1);
     let _held = block_on(slots.wait());
-    let mut line = Vec::from_iter((0..waiters).map(|_| join(slots.wait())));
-    // The cost of the operation is wanted, and not that of a cold cache: the first few warm their neighbours.
-    let (warming, timed) = line[(waiters - CANCELS) / 2..][..CANCELS].split_at_mut(2);
-    for waiter in timed.iter_mut() {
-        let _ = waiter.as_mut().as_pin_mut().unwrap().poll(&mut Context::from_waker(Waker::noop()));
-    }
-    time(2, || warming.iter_mut().for_each(|waiter| waiter.set(None)));
+    let mut line = Vec::from_iter((0..waiters).map(|_| Box::pin(Some(slots.wait()))));
+    line.iter_mut().for_each(|waiter| stays_in_line(waiter.as_mut()));
+    let timed = &mut line[(waiters - CANCELS) / 2..][..CANCELS];
+    // Polled again, so that they are in the cache however long the line is.
+    timed.iter_mut().for_each(|waiter| stays_in_line(waiter.as_mut()));
     time(timed.len() as u64, || timed.iter_mut().for_each(|waiter| waiter.set(None)))
 }
 

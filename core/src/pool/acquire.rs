@@ -129,12 +129,16 @@ impl<'a, L: Lock> PoolAcquire<'a, L> {
     }
 }
 
-/// Steps out of line, and releases whatever was granted. Releasing nothing still lets those behind move up.
+/// Steps out of line, and releases whatever was granted.
 fn give_up<L: Lock>(pool: &Pool<L>, waiter: Pin<&mut PoolWaiter<'_, L>>, weight: usize) {
     // A permit, so that the release happens even if dropping the waker panics.
-    drop(waiter.with(|_, place| {
-        place.leave();
-        Permit::new(pool, if *place.own() == Ticket::Answered(Answer::Granted) { weight } else { 0 })
+    drop(waiter.with(|state, place| {
+        if !place.leave() {
+            return (*place.own() == Ticket::Answered(Answer::Granted)).then(|| Permit::new(pool, weight));
+        }
+        pool.shortcut.reopen(state, place);
+        // Releasing nothing lets those behind move up.
+        state.next(place).map(|_| Permit::new(pool, 0))
     }));
 }
 

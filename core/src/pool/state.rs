@@ -82,7 +82,7 @@ impl State {
 
     /// The lane whose front waiter can be answered now, with the answer and its weight.
     #[inline]
-    fn next(&mut self, lanes: &mut Lanes<'_>) -> Option<(usize, Answer, usize)> {
+    pub fn next(&mut self, lanes: &mut Lanes<'_>) -> Option<(usize, Answer, usize)> {
         if let Some(&mut Ticket::Lull(began)) = lanes.front(IDLE_LANE) {
             if self.is_idle(lanes) {
                 self.lulls = self.lulls.wrapping_add(1);

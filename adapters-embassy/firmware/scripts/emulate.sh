@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Building an image and running it. A chip is M3 or M0.
 
-IMAGES=(crystal)
+IMAGES=(quickstart sensors heap races crystal)
 declare -A TARGET=([M3]=thumbv7m-none-eabi [M0]=thumbv6m-none-eabi)
 declare -A MACHINE=([M3]=mps2-an385 [M0]=microbit)
 

@@ -60,6 +60,39 @@ compare() {
     done
 }
 
+# What each piece adds by itself, and all of them together. They share the builtins and the clock.
+pieces() {
+    local image chip flash builtins ram cells
+    printf '\nWhat each piece costs\n'
+    row "" "M3 flash" "(builtins)" "M0 flash" "(builtins)" "static RAM"
+    for image in paceline-{unordered,ordered} pool bucket retry together; do
+        cells=()
+        for chip in M3 M0; do
+            emulate "$chip" "$image" -icount shift=0,sleep=off || fail "$image failed on Cortex-$chip"
+            (($(symbol_bytes "$chip" "$image" "$FORMATTING_OR_FLOATS") == 0)) ||
+                fail "$image links formatting or floating-point code on Cortex-$chip"
+            read -r flash builtins ram < <(added "$chip" "$image")
+            cells+=("$flash" "($builtins)")
+        done
+        row "$image" "${cells[@]}" "$ram"
+    done
+    echo "None of them links formatting or floating-point code."
+}
+
+interrupts_off() {
+    local counts m3 m0 name stretch=3 # After the instructions, the stack, and the stretch before the first case.
+    counts=$(trace M3 interrupts-off)
+    read -ra m3 <<<"$counts"
+    counts=$(trace M0 interrupts-off)
+    read -ra m0 <<<"$counts"
+    printf '\nThe most instructions in a row with interrupts off\n'
+    row "" M3 M0
+    while read -r name; do
+        row "$name" "${m3[stretch]}" "${m0[stretch]}"
+        stretch=$((stretch + 1))
+    done <target/output
+}
+
 measure() {
     need size "apt install binutils"
     need nm "apt install binutils"
@@ -68,4 +101,8 @@ measure() {
     compare "The same, taken in a loop over next" ""
     compare "Cortex-M3: 100 jobs of 5 to 15 ms, 8 at once, taken by for_each" staggered,for-each
     compare "The same, taken in a loop over next" staggered
+    build M3 bench --features for-each
+    build M0 bench --features for-each
+    pieces
+    interrupts_off
 }

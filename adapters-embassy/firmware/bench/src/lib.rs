@@ -4,7 +4,7 @@
 
 mod executor;
 
-use embassy_time::Timer;
+use embassy_time::{Instant, Timer};
 #[doc(hidden)]
 pub use executor::run;
 
@@ -16,6 +16,12 @@ pub async fn job(id: u32) -> u32 {
     let millis = if cfg!(feature = "staggered") { 5 + id * 7 % 11 } else { 10 };
     Timer::after_ticks(millis.into()).await;
     id
+}
+
+/// The same, but it fails if it ends on one tick in 16.
+pub async fn fallible_job(id: u32) -> Result<u32, ()> {
+    let id = job(id).await;
+    if Instant::now().as_ticks().is_multiple_of(16) { Err(()) } else { Ok(id) }
 }
 
 /// Whether `sum` is that of every job's result.

@@ -1,0 +1,85 @@
+//! Works each piece hard, and prints its name after. `run measure` finds the longest critical section between names.
+
+#![no_std]
+#![no_main]
+
+use core::time::Duration;
+
+use cortex_m_semihosting::hio;
+use embassy_time::Timer;
+use paceline::prelude::*;
+use paceline::{Inline, InlineWindow, Pool, Priority, Rate, TokenBucket};
+use paceline_embassy::EmbassyClock;
+
+const CLOCK: EmbassyClock = EmbassyClock::new();
+
+/// Runs `N` callers at once, twice over. Every third loses patience, and `meddle` runs after each.
+async fn crowd<const N: usize>(caller: impl AsyncFn(usize), meddle: impl Fn(usize)) {
+    let patience = |id: usize| if id % 3 == 2 { Duration::from_millis(2) } else { Duration::MAX };
+    let callers = (0..2 * N).parallel_map(Inline::<N>::new(), async |id| {
+        let _ = CLOCK.timeout(patience(id), caller(id)).await;
+        meddle(id);
+    });
+    callers.for_each(async |()| ()).await;
+}
+
+async fn pool<const N: usize>() {
+    let pool = Pool::new(2);
+    let caller = async |id: usize| {
+        let _slots = pool.acquire(1 + id % 2).priority([Priority::Low, Priority::Normal, Priority::High][id % 3]).await;
+        Timer::after_ticks(1).await;
+    };
+    crowd::<N>(caller, |id| match id {
+        _ if id == N => pool.set_limit(N),
+        _ if id == N + 3 => pool.close(),
+        _ => drop(pool.try_acquire(1)),
+    })
+    .await;
+}
+
+async fn bucket<const N: usize>(rate: Rate) {
+    let bucket = TokenBucket::new(rate, 2, CLOCK);
+    crowd::<N>(
+        async |id| _ = bucket.acquire(1 + id as u64 % 2).await,
+        |id| match id {
+            1 => bucket.refund(1),
+            3 => bucket.charge(1),
+            _ if id == N + 3 => bucket.close(),
+            _ => _ = bucket.try_acquire(1),
+        },
+    )
+    .await;
+}
+
+async fn new_rate() {
+    let bucket = TokenBucket::new(Rate::per_second(300), 2, CLOCK);
+    let _ = bucket.try_acquire(2);
+    Timer::after_ticks(1).await;
+    bucket.set_rate(Rate::new(1_000_003, Duration::from_secs(3_600)));
+}
+
+async fn window<const N: usize>() {
+    let window = InlineWindow::<_, 8>::new(Rate::new(8, Duration::from_millis(10)), CLOCK);
+    crowd::<N>(async |_| _ = window.acquire(1).await, |_| _ = window.try_acquire(1)).await;
+}
+
+bench::image!({
+    // Opening and each line are one semihosting call.
+    let mut console = hio::hstdout().unwrap();
+    let mut name = |line: &str| console.write_all(line.as_bytes()).unwrap();
+    crowd::<32>(async |_| Timer::after_ticks(1).await, drop).await;
+    name("time driver and map\n");
+    pool::<4>().await;
+    name("pool, 4 callers\n");
+    pool::<32>().await;
+    name("pool, 32 callers\n");
+    bucket::<4>(Rate::per_second(300)).await;
+    name("bucket, 4 callers\n");
+    bucket::<32>(Rate::per_second(300)).await;
+    name("bucket, 32 callers\n");
+    new_rate().await;
+    name("bucket, set_rate\n");
+    window::<32>().await;
+    name("window of 8, 32 callers\n");
+    true
+});

@@ -2,7 +2,8 @@ use std::cell::RefCell;
 use std::future::{pending, ready};
 use std::time::Duration;
 
-use paceline::{Cause, Clock, GaveUp, Retry, RetryError};
+use futures_util::future::{join, join_all};
+use paceline::{AcquireError, Cause, Clock, GaveUp, Rate, Retry, RetryError, TokenBucket};
 use paceline_tests::{Rig, conformance, ms};
 
 conformance! {
@@ -17,6 +18,9 @@ conformance! {
         the_budget_ends_retrying_as_soon_as_the_next_attempt_would_miss_it,
         time_in_attempts_counts_against_the_budget,
         a_delay_named_by_the_error_is_waited_in_full,
+        every_attempt_takes_a_token,
+        the_budget_ends_a_wait_for_tokens_and_the_last_error_is_kept,
+        a_refusal_ends_retrying_and_the_last_error_is_kept,
     ],
 }
 
@@ -68,6 +72,45 @@ async fn a_delay_named_by_the_error_is_waited_in_full(rig: Rig<impl Clock>) {
     assert_eq!(retry.run(fail).retry_after(|&delay| delay).await.unwrap_err().reason, GaveUp::OutOfTime);
     rig.assert_times(&starts, &[0, 3_000, 5_000]);
     rig.assert_now(5_000);
+}
+
+async fn every_attempt_takes_a_token(rig: Rig<impl Clock>) {
+    let bucket = TokenBucket::new(Rate::per_second(1), 1, &rig.clock);
+    let (rig, retry, starts) = (&rig, Retry::new(&rig.clock).fixed(ms(100)).no_jitter(), &RefCell::new(Vec::new()));
+    let fail_once = || {
+        let mut outcomes = [Err(()), Ok(())].into_iter();
+        move || {
+            starts.borrow_mut().push(rig.elapsed());
+            ready(outcomes.next().unwrap())
+        }
+    };
+    // The timeout is shorter than the wait for a token, which must not count against it.
+    let results = join_all((0..3).map(|_| retry.run(fail_once()).rate_limit(&bucket).timeout(ms(1)))).await;
+    assert_eq!(results, [Ok(()); 3]);
+    rig.assert_times(&starts.borrow(), &[0, 1_000, 2_000, 3_000, 4_000, 5_000]);
+}
+
+async fn the_budget_ends_a_wait_for_tokens_and_the_last_error_is_kept(rig: Rig<impl Clock>) {
+    let bucket = TokenBucket::new(Rate::per_second(1), 4, &rig.clock);
+    let retry = Retry::new(&rig.clock).budget(ms(1_500));
+    let mut run = std::pin::pin!(retry.run(|| ready(Err::<(), _>(503))).rate_limit(&bucket).cost(4));
+    let error = run.as_mut().await.unwrap_err();
+    assert_eq!(error, RetryError { cause: Cause::Failed(503), reason: GaveUp::OutOfTime, attempts: 1 });
+    rig.assert_now(1_500);
+    assert_eq!(bucket.waiting(), 0);
+}
+
+async fn a_refusal_ends_retrying_and_the_last_error_is_kept(rig: Rig<impl Clock>) {
+    let (bucket, retry) = (TokenBucket::new(Rate::per_second(1), 1, &rig.clock), Retry::new(&rig.clock));
+    let run = || retry.run(|| ready(Err::<(), _>(503))).rate_limit(&bucket);
+    let close = async {
+        rig.sleep(500).await;
+        bucket.close();
+    };
+    let reason = GaveUp::Refused(AcquireError::Closed);
+    assert_eq!(join(run(), close).await.0, Err(RetryError { cause: Cause::Failed(503), reason, attempts: 1 }));
+    assert_eq!(run().await, Err(RetryError { cause: Cause::NotTried, reason, attempts: 0 }));
+    rig.assert_now(500);
 }
 
 async fn a_mut_self_method_is_retried(rig: Rig<impl Clock>) {
@@ -122,7 +165,11 @@ async fn a_retry_that_borrows_can_be_spawned() {
         let (clock, text, mut client) = (paceline_tokio::TokioClock::new(), String::from("four"), Client(0));
         let retry = Retry::new(&clock);
         let shared = retry.run(|| measure(&text)).when(|_| !text.is_empty()).timeout(ms(5)).await.unwrap();
-        let exclusive = retry.run_with(&mut client, async |client| (client.send(&text).await, client));
+        let bucket = TokenBucket::new(Rate::per_second(10), 1, &clock);
+        let counters = paceline::observe::Counters::new();
+        let watched = paceline::observe::Watch::new(&clock, &counters).limiter(&bucket);
+        let exclusive =
+            retry.run_with(&mut client, async |client| (client.send(&text).await, client)).rate_limit(&watched);
         shared + exclusive.on_retry(|setback| assert!(setback.attempts() < text.len() as u32)).await.unwrap()
     });
     assert_eq!(task.await.unwrap(), 8);

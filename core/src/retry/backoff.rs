@@ -30,7 +30,7 @@ impl Backoff {
     #[inline]
     pub fn next(&self, delays: &mut Delays) -> u64 {
         let full = delays.next.min(self.cap.unwrap_or(self.first.max(DEFAULT_CAP)));
-        delays.next = full.saturating_mul(self.factor.max(1).into());
+        delays.next = full.saturating_mul(self.factor.into());
         // Jitter only takes away, so it never passes the cap and is as wide there as anywhere. Half of never is never.
         if self.jitter && full != u64::MAX { full - share(full / 2, delays.rng.u32(..)) } else { full }
     }

@@ -105,7 +105,7 @@ where
         match this.phase {
             Phase::Fresh => {
                 if let Some(budget) = this.policy.budget {
-                    *this.deadline = this.after(budget);
+                    *this.deadline = from_now(&this.policy.clock, budget);
                 }
                 *this.phase = Phase::Token;
             }
@@ -165,7 +165,7 @@ where
     #[inline]
     fn start_attempt(&mut self) {
         if let Some(timeout) = self.rules.timeout {
-            self.set_timer(self.after(timeout));
+            self.set_timer(from_now(&self.policy.clock, timeout));
         }
         *self.attempts = self.attempts.saturating_add(1);
         *self.phase = Phase::Attempt;
@@ -201,7 +201,7 @@ where
         let delays = self.delays.get_or_insert_with(|| policy.backoff.start(|| policy.jitter_seed()));
         let backoff = policy.backoff.next(delays);
         let delay = error.and_then(&mut self.rules.after).map_or(backoff, nanos);
-        let start = (delay != 0 || policy.budget.is_some()).then(|| self.after(delay));
+        let start = (delay != 0 || policy.budget.is_some()).then(|| from_now(&policy.clock, delay));
         if start.is_some_and(|start| start > *self.deadline || start == Instant::NEVER) {
             return Err(GaveUp::OutOfTime);
         }
@@ -230,10 +230,6 @@ where
         Poll::Ready(Err(RetryError { cause, reason, attempts: *self.attempts }))
     }
 
-    fn after(&self, nanos: u64) -> Instant {
-        Instant::from_nanos(self.policy.clock.now().as_nanos().saturating_add(nanos))
-    }
-
     fn set_timer(&mut self, deadline: Instant) {
         self.timer.set(Some(self.policy.clock.sleep_until(deadline)));
     }
@@ -245,6 +241,12 @@ where
         self.timer.set(None);
         Poll::Ready(())
     }
+}
+
+/// Out of line, since firmware would otherwise hold three copies.
+#[inline(never)]
+fn from_now(clock: &impl Clock, nanos: u64) -> Instant {
+    Instant::from_nanos(clock.now().as_nanos().saturating_add(nanos))
 }
 
 impl<C: Clock, Op, Fut, E, When, After, Hook, G> fmt::Debug for Retrying<'_, C, Op, Fut, E, When, After, Hook, G> {

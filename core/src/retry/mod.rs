@@ -75,7 +75,7 @@ impl<C> Retry<C> {
     /// [`cap`](Self::cap). Delays never shrink, so a factor of 0 acts as 1.
     pub const fn exponential(mut self, first: Duration, factor: u32) -> Self {
         self.backoff.first = nanos(first);
-        self.backoff.factor = factor;
+        self.backoff.factor = if factor == 0 { 1 } else { factor };
         self
     }
 
@@ -126,7 +126,7 @@ impl<C> Retry<C> {
         // Not one atomic step, which some targets lack. A race only makes two operations share their jitter.
         let drawn = self.drawn.load(Ordering::Relaxed);
         self.drawn.store(drawn.wrapping_add(1), Ordering::Relaxed);
-        Some(fastrand::Rng::with_seed(seed ^ (u64::from(drawn) << 32)).u64(..))
+        Some(seed ^ (u64::from(drawn) << 32))
     }
 }
 
@@ -186,6 +186,8 @@ impl<C: Clock> Retry<C> {
 
 impl<C: Clone> Clone for Retry<C> {
     fn clone(&self) -> Self {
-        Self { clock: self.clock.clone(), seed: self.draw_seed(), drawn: AtomicU32::new(0), ..*self }
+        // Scrambled, or the clone's series would overlap this one's.
+        let seed = self.draw_seed().map(|seed| fastrand::Rng::with_seed(seed).u64(..));
+        Self { clock: self.clock.clone(), seed, drawn: AtomicU32::new(0), ..*self }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use paceline::Pool;
 
@@ -50,8 +51,10 @@ fn a_waker_may_use_the_pool_when_dropped() {
 fn a_pool_can_move_and_drop_with_a_forgotten_waiter_in_line() {
     let pool = Pool::new(1);
     pool.pause();
-    std::mem::forget(Probe::new(pool.acquire(1)).queued());
-    std::mem::forget(Probe::new(pool.acquire(1)).queued());
+    // Forgotten, but still pointed at, so that a leak checker lets them be.
+    static FORGOTTEN: AtomicPtr<()> = AtomicPtr::new(std::ptr::null_mut());
+    let waiters = Box::new([(); 2].map(|()| Probe::new(pool.acquire(1)).queued()));
+    std::hint::black_box(&FORGOTTEN).store(Box::into_raw(waiters).cast(), Ordering::Relaxed);
     let moved = Box::new(pool);
     moved.resume();
     assert_eq!((moved.running(), moved.waiting()), (1, 1));

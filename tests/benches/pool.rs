@@ -142,10 +142,12 @@ fn cancel<S: Slots>(waiters: usize) -> Sample {
     let _held = block_on(slots.wait());
     let mut line = Vec::from_iter((0..waiters).map(|_| Box::pin(Some(slots.wait()))));
     line.iter_mut().for_each(|waiter| stays_in_line(waiter.as_mut()));
-    let timed = &mut line[(waiters - CANCELS) / 2..][..CANCELS];
-    // Polled again, so that they are in the cache however long the line is.
-    timed.iter_mut().for_each(|waiter| stays_in_line(waiter.as_mut()));
-    time(timed.len() as u64, || timed.iter_mut().for_each(|waiter| waiter.set(None)))
+    let batches = line[(waiters - CANCELS) / 2..].chunks_exact_mut(CANCELS).take(100).map(|batch| {
+        // Polled again, so that they are in the cache however long the line is.
+        batch.iter_mut().for_each(|waiter| stays_in_line(waiter.as_mut()));
+        time(CANCELS as u64, || batch.iter_mut().for_each(|waiter| waiter.set(None)))
+    });
+    batches.min_by_key(|sample| sample.elapsed).unwrap()
 }
 
 fn cancelling() {

@@ -3,7 +3,7 @@ use crate::limiter::wide::{product, quotient};
 use crate::{BucketState, Rate, RateError};
 
 /// The rate and burst of one key's bucket.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Quota {
     reduced: (u64, u64),

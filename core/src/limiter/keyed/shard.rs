@@ -161,6 +161,8 @@ impl<K> Shard<K> {
 fn busy_until<K>(state: Unpacked, now: u64, owner: &impl Owner<K>) -> Option<u64> {
     match state {
         Unpacked::Refill(refill) => Some(refill.full_at).filter(|&time| time > now),
-        Unpacked::Slot(number) => owner.slot_busy_until(number).map(|time| time.max(now.saturating_add(LINGER))),
+        Unpacked::Slot(number) => {
+            owner.slot_busy_until(number).map(|time| if time > now { time } else { now.saturating_add(LINGER) })
+        }
     }
 }

@@ -127,3 +127,15 @@ async fn a_timeout_ends_a_job_that_always_spends_tokios_budget() {
     };
     assert!(TokioClock::new().timeout(Duration::from_millis(5), busy).await.is_err());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rate_limit_over_borrowed_items_can_be_spawned() {
+    let task = tokio::spawn(async {
+        let bucket = paceline::TokenBucket::new(paceline::Rate::per_second(1), 1, TokioClock::new());
+        let numbers = &[1, 2, 3];
+        let plain: Vec<_> = numbers.iter().rate_limit(&bucket).parallel_map(2, copy).collect().await;
+        let costed = stream::iter(numbers).parallel_map(2, copy).rate_limit_by(&bucket, |_| 1);
+        (plain, costed.try_collect::<Vec<_>>().await)
+    });
+    assert_eq!(task.await.unwrap(), (vec![1, 2, 3], Ok(vec![1, 2, 3])));
+}

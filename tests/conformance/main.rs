@@ -3,6 +3,7 @@
 mod limiter;
 mod map;
 mod pool;
+mod rate_limit;
 mod retry;
 mod spawn;
 mod time;

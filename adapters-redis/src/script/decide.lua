@@ -68,7 +68,8 @@ if next_cost then
   -- A long wait is taken in steps. So a place is given up soon after its instance dies, and one behind moves up.
   local wait = wait_for(claimed(place - 1) + next_cost)
   reply[2] = math.min(wait, math.max(SECOND, math.ceil(wait / 4)))
-  table.insert(line, place, { id = instance, cost = next_cost, most = most, lapses = clock + reply[2] + hold + PATIENCE })
+  local lapses = clock + reply[2] + hold + PATIENCE
+  table.insert(line, place, { id = instance, cost = next_cost, most = most, lapses = lapses })
 end
 
 if granted > 0 then last_call, last_tokens = call, granted end

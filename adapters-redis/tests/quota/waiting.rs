@@ -3,7 +3,7 @@ use std::time::Instant;
 
 use futures_util::future::{join, join_all};
 use futures_util::{FutureExt, StreamExt, stream};
-use paceline::prelude::*;
+use paceline::{Retry, prelude::*};
 use paceline_smol::SmolClock;
 
 use super::*;
@@ -28,6 +28,31 @@ async fn it_paces_a_pipeline_on_tokio() {
 fn it_paces_a_pipeline_on_smol() {
     let node = Node::start();
     smol::block_on(paces_a_pipeline(Server::open(&node.url(), SmolClock::new()).unwrap().timeout(PATIENT)));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs redis-server"]
+async fn each_attempt_of_a_spawned_retry_takes_a_token() {
+    let node = Node::start();
+    let bucket = instance(&node, HOURLY, 5);
+    let attempts = async move {
+        let retry = Retry::new(TokioClock::new()).fixed(Duration::from_millis(1)).retries(2);
+        let failure = retry.run(async || Err::<(), _>("busy")).rate_limit(&bucket).await.unwrap_err();
+        (failure.attempts, drain(&bucket).await)
+    };
+    assert_eq!(tokio::spawn(attempts).await.unwrap(), (3, 2));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs redis-server"]
+async fn racing_tasks_take_exactly_the_burst() {
+    let node = Node::start();
+    let bucket = instance(&node, HOURLY, 5000);
+    let race = |_| {
+        let bucket = bucket.clone();
+        tokio::spawn(async move { drain(&bucket).await })
+    };
+    assert_eq!(join_all((0..64).map(race)).await.into_iter().map(Result::unwrap).sum::<u64>(), 5000);
 }
 
 #[tokio::test]

@@ -4,11 +4,11 @@ use std::future::ready;
 use std::pin::pin;
 use std::time::Duration;
 
-use futures_util::lock::Mutex;
 use futures_util::{StreamExt, stream};
 use paceline::Inline;
 use paceline::prelude::*;
 use paceline_tests::{Rig, conformance};
+use tokio::sync::Mutex;
 
 conformance! {
     every_clock: [
@@ -159,7 +159,7 @@ async fn a_failure_drops_running_jobs(rig: Rig<impl Clock>) {
     });
     assert_eq!(map.next().await, Some(Err(1)));
     rig.assert_now(10);
-    assert!(lock.try_lock().is_some(), "job 0 still holds its lock");
+    assert!(lock.try_lock().is_ok(), "job 0 still holds its lock");
     assert_eq!((map.next().await, started.get()), (None, 2));
 }
 

@@ -1,0 +1,33 @@
+//! Runs the code in the README and the manual as doctests. `.ci/firmware` checks that of `firmware.md`.
+
+macro_rules! pages {
+    ($($module:ident = $path:literal,)*) => {
+        $(
+            #[doc = include_str!(concat!("../../", $path))]
+            mod $module {}
+        )*
+
+        #[test]
+        fn every_page_with_code_is_listed() {
+            for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs")).unwrap() {
+                let entry = entry.unwrap();
+                let page = format!("docs/{}", entry.file_name().display());
+                let has_code = std::fs::read_to_string(entry.path()).unwrap().contains("```rust");
+                assert!(!has_code || ["docs/firmware.md", $($path),*].contains(&&*page), "{page} is not listed");
+            }
+        }
+    };
+}
+
+pages! {
+    readme = "README.md",
+    choosing = "docs/choosing.md",
+    clocks = "docs/clocks.md",
+    comparison = "docs/comparison.md",
+    map = "docs/map.md",
+    migrating = "docs/migrating.md",
+    observing = "docs/observing.md",
+    pool = "docs/pool.md",
+    retry = "docs/retry.md",
+    testing = "docs/testing.md",
+}

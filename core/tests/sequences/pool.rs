@@ -1,11 +1,11 @@
-//! Random operations on the pool and on a plain model of it, which must agree after each.
+//! Operations on the pool and on a plain model of it, which must agree after each.
 
 use std::task::Poll;
 
-use fastrand::Rng;
 use paceline::{AcquireError, DefaultLock, LocalLock, Lock, Pool, Priority, TryAcquireError};
 
-use crate::Probe;
+use crate::dice::Dice;
+use crate::probe::Probe;
 
 const CLASSES: [Priority; 3] = [Priority::High, Priority::Normal, Priority::Low];
 
@@ -40,7 +40,7 @@ impl Model {
             let weight = self.requests[at].weight;
             self.requests[at].answer = match self.refusal(weight) {
                 Some(error) => Some(Err(error)),
-                None if self.paused || self.held + weight > self.limit => return,
+                None if self.paused || self.held > self.limit - weight => return,
                 None => {
                     self.held += weight;
                     Some(Ok(()))
@@ -56,19 +56,25 @@ impl Model {
     }
 }
 
-fn agrees_with_the_model<L: Lock>(seed: u64) {
-    let mut rng = Rng::with_seed(seed);
-    let mut model = Model { limit: rng.usize(1..6), ..Model::default() };
+/// The default lock has a lock-free shortcut in front of it, and the local one has none.
+pub fn check(dice: &mut Dice) {
+    if dice.one_in(2) { agrees::<DefaultLock>(dice) } else { agrees::<LocalLock>(dice) }
+}
+
+fn agrees<L: Lock>(dice: &mut Dice) {
+    // Five of the large unit make `usize::MAX`.
+    let unit = if dice.one_in(4) { usize::MAX / 5 } else { 1 };
+    let mut model = Model { limit: unit * dice.pick(1..=5), ..Model::default() };
     let pool = Pool::<L>::with_lock(model.limit);
     let (mut waiters, mut permits, mut idlers) = (Vec::new(), Vec::new(), Vec::new());
-    for _ in 0..300 {
-        let weight = rng.usize(0..5);
-        match rng.u32(0..100) {
+    while dice.has_more() {
+        let weight = unit * dice.pick(0..=4);
+        match dice.pick(0..=99u8) {
             0..25 => {
-                let class = rng.usize(0..3);
+                let class = dice.below(3);
                 let mut waiter = Probe::new(pool.acquire(weight).priority(CLASSES[class]));
                 let seen = waiter.poll().map_ok(|permit| permits.push(permit));
-                assert_eq!(seen, model.arrive(class, weight).map_or(Poll::Pending, Poll::Ready), "seed {seed}");
+                assert_eq!(seen, model.arrive(class, weight).map_or(Poll::Pending, Poll::Ready));
                 waiters.extend(seen.is_pending().then_some(waiter));
             }
             25..32 => {
@@ -76,24 +82,24 @@ fn agrees_with_the_model<L: Lock>(seed: u64) {
                     model.requests.pop();
                     Err(TryAcquireError::NotYet(()))
                 });
-                assert_eq!(pool.try_acquire(weight).map(|permit| permits.push(permit)), right, "seed {seed}");
+                assert_eq!(pool.try_acquire(weight).map(|permit| permits.push(permit)), right);
             }
-            32..58 if !permits.is_empty() => model.held -= permits.swap_remove(rng.usize(..permits.len())).weight(),
+            32..58 if !permits.is_empty() => model.held -= permits.swap_remove(dice.below(permits.len())).weight(),
             58..78 if !waiters.is_empty() => {
-                let at = rng.usize(..waiters.len());
+                let at = dice.below(waiters.len());
                 let seen = waiters[at].poll().map_ok(|permit| permits.push(permit));
-                assert_eq!(seen, model.requests[at].answer.map_or(Poll::Pending, Poll::Ready), "seed {seed}");
+                assert_eq!(seen, model.requests[at].answer.map_or(Poll::Pending, Poll::Ready));
                 if seen.is_ready() {
                     drop((waiters.remove(at), model.requests.remove(at)));
                 }
             }
             78..88 if !waiters.is_empty() => {
-                let at = rng.usize(..waiters.len());
+                let at = dice.below(waiters.len());
                 let (_, request) = (waiters.remove(at), model.requests.remove(at));
                 model.held -= if request.answer == Some(Ok(())) { request.weight } else { 0 };
             }
             88..92 => {
-                model.limit = weight + 1;
+                model.limit = weight + unit;
                 pool.set_limit(model.limit);
             }
             92..96 => {
@@ -103,7 +109,7 @@ fn agrees_with_the_model<L: Lock>(seed: u64) {
             96..99 => {
                 let mut idler = Probe::new(pool.idle());
                 let idle = model.held == 0 && model.waiting().count() == 0;
-                assert_eq!(idler.poll().is_ready(), idle, "seed {seed}");
+                assert_eq!(idler.poll().is_ready(), idle);
                 idlers.extend((!idle).then_some(idler));
             }
             99 if weight == 0 => {
@@ -113,23 +119,13 @@ fn agrees_with_the_model<L: Lock>(seed: u64) {
             _ => {}
         }
         model.settle();
-        assert_eq!((pool.running(), pool.waiting()), (model.held, model.waiting().count()), "seed {seed}");
+        assert_eq!((pool.running(), pool.waiting()), (model.held, model.waiting().count()));
         for (waiter, request) in waiters.iter().zip(&model.requests) {
-            assert_eq!(waiter.wakes(), usize::from(request.answer.is_some()), "seed {seed}");
+            assert_eq!(waiter.wakes(), usize::from(request.answer.is_some()));
         }
         if model.held == 0 && model.waiting().count() == 0 {
             idlers.drain(..).for_each(|mut idler| idler.answer());
         }
-        assert!(idlers.iter().all(|idler| idler.wakes() == 0), "seed {seed}");
+        assert!(idlers.iter().all(|idler| idler.wakes() == 0));
     }
-}
-
-#[test]
-fn the_pool_agrees_with_the_model() {
-    (0..400).for_each(agrees_with_the_model::<DefaultLock>);
-}
-
-#[test]
-fn a_pool_with_no_shortcut_agrees_with_the_model() {
-    (400..800).for_each(agrees_with_the_model::<LocalLock>);
 }

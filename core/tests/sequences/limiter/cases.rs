@@ -1,0 +1,85 @@
+//! Short sequences that random ones reach only rarely. Times are nanoseconds.
+
+use std::task::Poll;
+use std::time::Duration;
+
+use paceline::{KeyedBuckets, Quota, Rate, StrictWindow, TokenBucket, TryAcquireError};
+
+use super::clock::HandClock;
+use crate::ledger::NEVER;
+use crate::probe::Probe;
+
+fn one_in(nanos: u64) -> Rate {
+    Rate::new(1, Duration::from_nanos(nanos))
+}
+
+/// Fires one timer after another until `waiter` is ready, and counts the polls.
+fn run<F: Future>(clock: &HandClock, waiter: &mut Probe<F>) -> (F::Output, usize) {
+    let mut polls = 0;
+    loop {
+        while waiter.wakes() == 0 {
+            assert_ne!(clock.next_firing(), NEVER);
+            clock.set(clock.next_firing());
+        }
+        polls += 1;
+        if let Poll::Ready(output) = waiter.poll_again() {
+            return (output, polls);
+        }
+    }
+}
+
+#[test]
+#[ignore = "fails until the line is mended"]
+fn a_step_back_starts_no_busy_loop_behind_a_frozen_waiter() {
+    let clock = &HandClock::new(0, 0);
+    let bucket = TokenBucket::empty(one_in(10), 2, clock);
+    let _frozen = Probe::new(bucket.acquire(1)).queued();
+    clock.set(100_000);
+    let mut waiter = Probe::new(bucket.acquire(1)).queued();
+    clock.set(1_000);
+    assert!(waiter.poll_again().is_pending());
+    assert_eq!((run(clock, &mut waiter), clock.nanos()), ((Ok(()), 1), 1_001));
+}
+
+#[test]
+#[ignore = "fails until the line is mended"]
+fn a_stall_just_before_its_timer_fires_costs_no_waiter_its_place() {
+    let clock = &HandClock::new(0, 10);
+    let bucket = TokenBucket::empty(one_in(101), 1, clock);
+    let mut first = Probe::new(bucket.acquire(1)).queued();
+    clock.set(105);
+    let mut second = Probe::new(bucket.acquire(1)).queued();
+    clock.set(1_000);
+    assert_eq!((second.poll_again(), first.poll_again()), (Poll::Pending, Poll::Ready(Ok(()))));
+}
+
+#[test]
+#[ignore = "fails until the line is mended"]
+fn a_waiter_far_back_is_refused_when_its_time_is_up() {
+    let clock = &HandClock::new(0, 0);
+    let window = StrictWindow::new(Rate::new(3, Duration::from_nanos(10)), clock);
+    let _call = window.try_begin(3).unwrap();
+    let mut ahead = [(); 2].map(|()| Probe::new(window.acquire(1)).queued());
+    let mut last = Probe::new(window.acquire_within(1, Duration::from_nanos(300))).queued();
+    while clock.nanos() < 300 {
+        clock.set(clock.nanos() + 1);
+        ahead.iter_mut().for_each(|waiter| assert!(waiter.poll_again().is_pending()));
+        if last.wakes() > 0 && last.poll_again() == Poll::Ready(Err(TryAcquireError::NotYet(Duration::from_nanos(10))))
+        {
+            return;
+        }
+    }
+    panic!("it still waits");
+}
+
+#[test]
+#[ignore = "fails until the line is mended"]
+fn a_turn_that_never_comes_is_not_granted_at_the_end_of_time() {
+    let (clock, once) = (&HandClock::new(0, 0), Rate::new(1, Duration::MAX));
+    let (bucket, window) = (TokenBucket::new(once, 1, clock), StrictWindow::new(once, clock));
+    let keyed = KeyedBuckets::new(1, move |_: &u8| Quota::new(once, 1), clock);
+    let take = || [bucket.try_acquire(1).is_ok(), window.try_acquire(1).is_ok(), keyed.try_acquire(&0, 1).is_ok()];
+    assert_eq!(take(), [true; 3]);
+    clock.set(NEVER);
+    assert_eq!(take(), [false; 3]);
+}

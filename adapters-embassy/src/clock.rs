@@ -44,10 +44,13 @@ impl EmbassyClock {
 impl Clock for EmbassyClock {
     type Sleep = EmbassySleep;
 
+    // Flash is scarcer than the cycles of a call, and the conversions are 64 bits wide.
+    #[inline(never)]
     fn now(&self) -> Instant {
         Instant::from_nanos(RATE.nanos_at(embassy_time::Instant::now().as_ticks()))
     }
 
+    #[inline(never)]
     fn sleep_until(&self, deadline: Instant) -> EmbassySleep {
         EmbassySleep(match deadline {
             Instant::NEVER => embassy_time::Instant::MAX,

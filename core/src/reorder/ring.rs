@@ -36,28 +36,42 @@ pub trait Ring {
     }
 }
 
-/// A ring of at most `N` places, with no heap.
+/// A ring of `N` places, with no heap. They stay put as it turns, which takes half the instructions of a deque.
 #[derive(Clone, Debug)]
-pub struct InlineRing<T, const N: usize>(heapless::Deque<Option<T>, N>);
+pub struct InlineRing<T, const N: usize> {
+    /// Empty until the first value comes, and then full.
+    places: heapless::Vec<Option<T>, N>,
+    front: usize,
+}
+
+impl<T, const N: usize> InlineRing<T, N> {
+    /// `index % N` for an index below `2 * N`, with no division, which is a call on the smallest chips.
+    #[inline(always)]
+    fn wrap(index: usize) -> usize {
+        if N.is_power_of_two() { index % N } else { index.checked_sub(N).unwrap_or(index) }
+    }
+}
 
 impl<T, const N: usize> Ring for InlineRing<T, N> {
     type Item = T;
 
-    const EMPTY: Self = Self(heapless::Deque::new());
+    const EMPTY: Self = Self { places: heapless::Vec::new(), front: 0 };
 
     #[inline]
     fn place(&mut self, offset: usize) -> Option<&mut Option<T>> {
-        self.0.get_mut(offset)
+        self.places.get_mut(Self::wrap(self.front + offset))
     }
 
-    #[inline]
-    fn extend_to(&mut self, offset: usize) {
-        while self.0.len() <= offset && self.0.push_back(None).is_ok() {}
+    #[cold]
+    fn extend_to(&mut self, _offset: usize) {
+        while self.places.push(None).is_ok() {}
     }
 
     #[inline]
     fn pop(&mut self, _last: bool) -> Option<T> {
-        self.0.pop_front()?
+        let index = self.front;
+        self.front = Self::wrap(index + 1);
+        self.places.get_mut(index)?.take()
     }
 }
 

@@ -82,7 +82,7 @@ impl<S, F, Fut, Out, St: Storage, P> ParallelMap<S, F, Fut, Out, St, P> {
             source: Some(source),
             make_job,
             jobs: Jobs::new::<Fut>(storage.into_bounds()),
-            results: Ring::EMPTY,
+            results: Ring::empty(),
             policy: P::default(),
             counts: Counts::default(),
         }
@@ -165,6 +165,12 @@ where
         self.jobs.running + self.counts.waiting
     }
 
+    /// Whether a result can be handed over. An unordered ring has no gaps.
+    #[inline(always)]
+    fn has_result(&mut self) -> bool {
+        if P::ORDERED { self.results.is_filled(0) } else { self.counts.waiting > 0 }
+    }
+
     #[inline]
     fn has_room(&self) -> bool {
         let bounds = self.jobs.bounds;
@@ -200,7 +206,7 @@ where
             }
             let failure = Self::store(self.results, self.counts, position, output);
             self.stop_after(failure);
-            if wanted && self.counts.waiting > LOOKAHEAD && self.results.is_filled(0) {
+            if wanted && self.counts.waiting > LOOKAHEAD && self.has_result() {
                 break;
             }
         }
@@ -209,14 +215,14 @@ where
 
     #[inline(always)]
     fn take(&mut self) -> Option<Out> {
-        while self.results.is_filled(0) {
+        while self.has_result() {
             self.counts.waiting -= 1;
             self.counts.spent += 1;
             self.counts.front = self.counts.front.wrapping_add(P::ORDERED.into());
             let output = self.results.pop(self.counts.waiting == 0)?;
             if P::is_failure(&output) && self.policy.cancels() {
                 self.counts.waiting = 0;
-                *self.results = Ring::EMPTY;
+                *self.results = Ring::empty();
             }
             if let Some(output) = self.policy.screen(output) {
                 return Some(output);
@@ -263,8 +269,10 @@ where
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
-        // A sweep polls every job, so it is not repeated for each of the results that the last one found.
-        if this.counts.swept_up > 0 && this.results.is_filled(0) {
+        if this.jobs.is_swept() {
+            // Nothing can have changed within one poll of the task.
+        } else if this.counts.swept_up > 0 && this.has_result() {
+            // A sweep polls every job, so it is not repeated for each of the results that the last one found.
             this.counts.swept_up -= 1;
         } else {
             this.poll_woken(cx);

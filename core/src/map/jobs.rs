@@ -60,6 +60,12 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
         !B::ON_HEAP || self.bells.is_none()
     }
 
+    /// Whether jobs share the task's waker, and have all been polled since it may last have been woken.
+    #[inline]
+    pub fn is_swept(&self) -> bool {
+        self.sweeps() && !self.unswept
+    }
+
     #[inline]
     pub fn task_polled(self: Pin<&mut Self>) {
         *self.project().unswept = true;

@@ -4,12 +4,18 @@
 use alloc::vec::Vec;
 
 /// A queue of places, each filled or still a gap. Sealed.
-pub trait Ring {
+pub trait Ring: Sized {
     /// What fills a place.
     type Item;
 
     /// A ring of gaps, which has not allocated.
     const EMPTY: Self;
+
+    /// The same as [`EMPTY`](Self::EMPTY), for use at run time.
+    #[inline]
+    fn empty() -> Self {
+        Self::EMPTY
+    }
 
     /// The place `offset` from the front, unless it is beyond those that exist, which makes it a gap.
     fn place(&mut self, offset: usize) -> Option<&mut Option<Self::Item>>;
@@ -56,6 +62,12 @@ impl<T, const N: usize> Ring for InlineRing<T, N> {
     type Item = T;
 
     const EMPTY: Self = Self { places: heapless::Vec::new(), front: 0 };
+
+    /// Copying the constant would write every place, and link `memcpy` for it.
+    #[inline]
+    fn empty() -> Self {
+        Self { places: heapless::Vec::new(), front: 0 }
+    }
 
     #[inline]
     fn place(&mut self, offset: usize) -> Option<&mut Option<T>> {

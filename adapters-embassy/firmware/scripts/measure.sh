@@ -21,7 +21,7 @@ symbol_bytes() {
 
 # sizes CHIP IMAGE: flash, and static RAM without the heap's arena.
 sizes() {
-    size "$(elf "$1" "$2")" | awk -v arena="$(symbol_bytes "$1" "$2" HEAP_MEM)" 'NR == 2 { print $1 + $2, $2 + $3 - arena }'
+    size "$(elf "$1" "$2")" | awk -v arena="$(symbol_bytes "$1" "$2" ARENA)" 'NR == 2 { print $1 + $2, $2 + $3 - arena }'
 }
 
 # added CHIP IMAGE: the flash, builtins and static RAM that an image has over the empty one.

@@ -1,6 +1,7 @@
 //! The global allocator: embedded-alloc's linked list, the smaller of its two.
 
 use core::alloc::{GlobalAlloc, Layout};
+use core::mem::MaybeUninit;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use embedded_alloc::LlffHeap;
@@ -9,10 +10,13 @@ static HEAP: LlffHeap = LlffHeap::empty();
 static PEAK: AtomicUsize = AtomicUsize::new(0);
 
 pub(crate) fn init() {
-    // SAFETY: the size is not zero, nothing has been allocated yet, and the heap itself refuses a second start.
-    unsafe {
-        embedded_alloc::init!(HEAP, 2048);
-    }
+    const SIZE: usize = 2048;
+    // Not zeroed at reset, which would be counted against the images that have a heap.
+    #[unsafe(link_section = ".uninit.ARENA")]
+    static mut ARENA: MaybeUninit<[u8; SIZE]> = MaybeUninit::uninit();
+
+    // SAFETY: nothing else can name the arena, and the heap itself refuses a second start.
+    unsafe { HEAP.init(&raw mut ARENA as usize, SIZE) }
 }
 
 /// The bytes in use now.

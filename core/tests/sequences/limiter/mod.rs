@@ -36,7 +36,7 @@ enum Step {
     ReadGauges,
     Run(u64),
     Stall(u64),
-    StepBack(u64),
+    Rewind(u64),
 }
 
 /// The kinds of step that a run uses. Each mishap excuses something, so most runs do without most of them.
@@ -83,7 +83,7 @@ impl Menu {
             }),
             23 => Step::ReadGauges,
             24..=25 if self.stalls => Step::Stall(span(dice)),
-            26 if self.steps_back => Step::StepBack(span(dice).min(1 << 46)),
+            26 if self.steps_back => Step::Rewind(span(dice).min(1 << 46)),
             _ => Step::Run(span(dice)),
         }
     }
@@ -106,7 +106,7 @@ fn play(mut world: World, has_calls: bool, dice: &mut Dice) {
             Step::ReadGauges => world.read_gauges(),
             Step::Run(span) => world.run_for(span, dice),
             Step::Stall(span) => world.stall_until(world.clock.nanos() + span),
-            Step::StepBack(span) => world.step_back(span),
+            Step::Rewind(span) => world.step_back(span),
         }
     }
     world.wind_down(dice);

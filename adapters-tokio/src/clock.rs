@@ -15,7 +15,11 @@ const AT_ANCHOR: Instant = Instant::from_nanos(24 * 60 * 60 * 1_000_000_000);
 
 /// Tokio's time and timers. It follows `tokio::time::pause`.
 ///
-/// It can be made and read anywhere, in a `static` too. Waiting on it needs a runtime with time enabled.
+/// It can be made and read anywhere, in a `static` too. Waiting on it needs a runtime with time enabled, and
+/// panics as tokio's own sleep does if there is none or it has shut down.
+///
+/// Paused time belongs to one runtime, and code outside it reads the real time. So a test that pauses time should make
+/// its own limiter, and use it only inside that runtime.
 ///
 /// ```
 /// use std::time::Duration;
@@ -91,9 +95,8 @@ impl Future for TokioSleep {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let mut this = self.project();
         // Tokio's timer stays pending past its deadline until the next tick, and for as long as the task's budget is
-        // spent, which would let a busy job outlive its timeout.
-        let fired = this.timer.as_ref().as_pin_ref().is_some_and(|timer| timer.is_elapsed());
-        if fired || TokioClock.now() >= *this.deadline {
+        // spent, which would let a busy job outlive its timeout. Nor does `is_elapsed` tell: shutdown sets it too.
+        if TokioClock.now() >= *this.deadline {
             return Poll::Ready(());
         }
         if this.timer.is_none() {

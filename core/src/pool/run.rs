@@ -50,6 +50,8 @@ impl<F: Future, L: Lock> Future for PoolRun<'_, F, L> {
             return Poll::Pending;
         };
         this.job.set(None);
+        // Not left to the end of the scope, where a waker's panic would leak the value being returned.
+        drop(permit);
         Poll::Ready(Ok(output))
     }
 }

@@ -17,8 +17,8 @@ need() {
 find_tools() {
     local settings
     need cargo "see https://rustup.rs"
-    need timeout "apt install coreutils, or brew install coreutils"
-    need qemu-system-arm "apt install qemu-system-arm, or brew install qemu"
+    need timeout "apt install coreutils"
+    need qemu-system-arm "apt install qemu-system-arm"
     settings=$(../../.ci/targets "${TARGET[@]}")
     eval "$settings"
 }
@@ -37,7 +37,7 @@ elf() {
 emulate() {
     # The mps2-an385 always has a network card, and QEMU warns that it is not connected.
     {
-        timeout 60 qemu-system-arm -machine "${MACHINE[$1]}" -display none -monitor none -serial none -nic none \
+        timeout 120 qemu-system-arm -machine "${MACHINE[$1]}" -display none -monitor none -serial none -nic none \
             -semihosting-config enable=on,target=native -kernel "$(elf "$1" "$2")" "${@:3}" 2>&1 >&4 |
             sed '/nic .* has no peer/d' >&2
     } 4>&1

@@ -1,15 +1,16 @@
 # shellcheck shell=bash
-# `run measure`. Every figure is a count, so the same compiler gives the same figures on any machine.
+# `run measure`. Every figure is a count, so the load on the machine does not change it.
 
 # Routines that the compiler supplies. Most firmware links them already, for one reason or another.
 BUILTINS='compiler_builtins|__aeabi_|__udiv|__mul'
 FORMATTING_OR_FLOATS='core::fmt::|__aeabi_([fd]|u?[il]2[fd])|compiler_builtins::float'
 
-# trace CHIP IMAGE: prints what trace.awk prints, and leaves the image's own output in target/output.
+# trace CHIP IMAGE [cpu]: prints what trace.awk prints, and leaves the image's own output in target/output. The stack is
+# measured only with `cpu`, which is slow.
 trace() {
     local one_by_one=(-singlestep)
     if [[ $(qemu-system-arm -help) == *one-insn-per-tb* ]]; then one_by_one=(-accel "tcg,one-insn-per-tb=on"); fi
-    emulate "$1" "$2" -icount shift=0,sleep=off "${one_by_one[@]}" -d in_asm,exec,cpu,nochain -D /dev/fd/3 \
+    emulate "$1" "$2" -icount shift=0,sleep=off "${one_by_one[@]}" -d "in_asm,exec,nochain${3:+,$3}" -D /dev/fd/3 \
         3>&1 >target/output | awk -f scripts/trace.awk || fail "$2 failed on Cortex-$1"
 }
 
@@ -34,8 +35,17 @@ added() {
 }
 
 row() {
-    printf '%-28s' "$1"
-    printf '%14s' "${@:2}"
+    printf '| %-27s |' "$1"
+    printf ' %12s |' "${@:2}"
+    echo
+}
+
+# table TITLE COLUMN...: starts a table in Markdown.
+table() {
+    printf '\n%s:\n\n' "$1"
+    row "" "${@:2}"
+    printf '|-----------------------------|'
+    printf -- '-------------:|%.0s' "${@:2}"
     echo
 }
 
@@ -50,11 +60,10 @@ compare() {
     build M3 peers --features "$2"
     build M3 bench --features "$2"
 
-    printf '\n%s\n' "$1"
-    row "" flash "(builtins)" "static RAM" "peak heap" "peak stack" instructions
+    table "$1" Flash "(builtins)" "Static RAM" "Peak heap" "Peak stack" Instructions
     for image in "${ours[@]}" "${peers[@]}"; do
         read -r flash builtins ram < <(added M3 "$image")
-        counts=$(trace M3 "$image")
+        counts=$(trace M3 "$image" cpu)
         read -r instructions stack _ <<<"$counts"
         row "$image" "$flash" "($builtins)" "$ram" "${heap[$image]:-0}" "$stack" "$instructions"
     done
@@ -63,8 +72,7 @@ compare() {
 # What each piece adds by itself, and all of them together. They share the builtins and the clock.
 pieces() {
     local image chip flash builtins ram cells
-    printf '\nWhat each piece costs\n'
-    row "" "M3 flash" "(builtins)" "M0 flash" "(builtins)" "static RAM"
+    table "What each piece adds" "M3 flash" "(builtins)" "M0 flash" "(builtins)" "Static RAM"
     for image in paceline-{unordered,ordered} pool bucket retry together; do
         cells=()
         for chip in M3 M0; do
@@ -76,7 +84,7 @@ pieces() {
         done
         row "$image" "${cells[@]}" "$ram"
     done
-    echo "None of them links formatting or floating-point code."
+    printf '\nNone of them links formatting or floating-point code.\n'
 }
 
 interrupts_off() {
@@ -85,8 +93,7 @@ interrupts_off() {
     read -ra m3 <<<"$counts"
     counts=$(trace M0 interrupts-off)
     read -ra m0 <<<"$counts"
-    printf '\nThe most instructions in a row with interrupts off\n'
-    row "" M3 M0
+    table "The most instructions in a row with interrupts off" M3 M0
     while read -r name; do
         row "$name" "${m3[stretch]}" "${m0[stretch]}"
         stretch=$((stretch + 1))
@@ -97,10 +104,10 @@ measure() {
     need size "apt install binutils"
     need nm "apt install binutils"
     echo "Sizes are in bytes. Flash and static RAM are what an image adds to one that runs a single job."
-    compare "Cortex-M3: 100 jobs of 10 ms, 8 at once, taken by for_each" for-each
-    compare "The same, taken in a loop over next" ""
-    compare "Cortex-M3: 100 jobs of 5 to 15 ms, 8 at once, taken by for_each" staggered,for-each
-    compare "The same, taken in a loop over next" staggered
+    compare "Cortex-M3: 100 jobs of 10 ms, 8 at once, taken by \`for_each\`" for-each
+    compare "The same, taken in a loop over \`next\`" ""
+    compare "Cortex-M3: 100 jobs of 5 to 15 ms, 8 at once, taken by \`for_each\`" staggered,for-each
+    compare "The same, taken in a loop over \`next\`" staggered
     build M3 bench --features for-each
     build M0 bench --features for-each
     pieces

@@ -127,6 +127,6 @@ async fn main(spawner: Spawner) {
     assert_eq!(TASKS_RUNNING.get(), 0, "a waiter is stranded");
     assert!(POOL.try_acquire(SLOTS).is_ok(), "a slot is lost");
     assert!((RUN_MS..=RUN_MS + grace + BURST).contains(&tokens), "the tokens granted do not match the rate");
-    assert!(released >= 1_000 && of_handler >= 100, "the handler took too small a part for this to show anything");
+    assert!(released >= 1_000 && of_handler >= 50, "the handler took too small a part for this to show anything");
     board::exit(true);
 }

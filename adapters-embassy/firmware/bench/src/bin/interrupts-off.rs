@@ -6,9 +6,10 @@
 use core::time::Duration;
 
 use cortex_m_semihosting::hio;
+use embassy_sync::blocking_mutex::raw::PanicRawMutex;
 use embassy_time::Timer;
 use paceline::prelude::*;
-use paceline::{Inline, InlineWindow, Pool, Priority, Rate, TokenBucket};
+use paceline::{DefaultLock, Inline, InlineWindow, Lock, Pool, Priority, Rate, TokenBucket};
 use paceline_embassy::EmbassyClock;
 
 const CLOCK: EmbassyClock = EmbassyClock::new();
@@ -37,8 +38,8 @@ async fn pool<const N: usize>() {
     .await;
 }
 
-async fn bucket<const N: usize>(rate: Rate) {
-    let bucket = TokenBucket::new(rate, 2, CLOCK);
+async fn bucket<const N: usize, L: Lock>() {
+    let bucket = TokenBucket::<_, L>::with_lock(Rate::per_second(300), 2, CLOCK);
     crowd::<N>(
         async |id| _ = bucket.acquire(1 + id as u64 % 2).await,
         |id| match id {
@@ -73,10 +74,12 @@ bench::image!({
     name("pool, 4 callers\n");
     pool::<32>().await;
     name("pool, 32 callers\n");
-    bucket::<4>(Rate::per_second(300)).await;
+    bucket::<4, DefaultLock>().await;
     name("bucket, 4 callers\n");
-    bucket::<32>(Rate::per_second(300)).await;
+    bucket::<32, DefaultLock>().await;
     name("bucket, 32 callers\n");
+    bucket::<4, PanicRawMutex>().await;
+    name("bucket, PanicRawMutex\n");
     new_rate().await;
     name("bucket, set_rate\n");
     window::<32>().await;

@@ -1,6 +1,7 @@
 //! Stands in for per-slot wakers where a map has none: without a heap, without compare-and-swap, and on bare metal,
 //! where Embassy's timers accept only their executor's wakers. No [`Bells`] can exist, so their uses compile away.
 
+use core::ops::Deref;
 use core::task::Waker;
 
 #[derive(Debug)]
@@ -13,8 +14,8 @@ impl Bells {
 
     pub fn extend_to(&mut self, _slot: usize) {}
 
-    pub fn waker(&self, _slot: usize, _first_poll: bool) -> &Waker {
-        match *self {}
+    pub fn waker(&self, _slot: usize, _first_poll: bool) -> impl Deref<Target = Waker> {
+        Waker::noop()
     }
 
     pub fn started(&mut self, _slot: usize) {}

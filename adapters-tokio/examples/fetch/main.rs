@@ -41,7 +41,7 @@ struct Options {
     /// Space requests evenly at this rate, such as 20/s or 500/min
     #[arg(long)]
     rate: Option<Rate>,
-    /// How many requests may go at once on top of --rate
+    /// How many requests --rate lets through together, at the start or after a lull
     #[arg(long, value_name = "N", default_value = "1", requires = "rate")]
     burst: NonZeroU64,
     /// Never let a server see more than this in any one period, such as 20/s

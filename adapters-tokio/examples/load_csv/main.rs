@@ -26,7 +26,7 @@ use table::Table;
 #[derive(Parser)]
 #[command(name = "load_csv")]
 struct Options {
-    /// A UTF-8 file whose first row names columns of the table
+    /// A UTF-8 file, with commas, semicolons or tabs, whose first row names columns of the table
     file: PathBuf,
     /// The table, which must exist, as NAME or SCHEMA.NAME
     #[arg(long)]
@@ -37,9 +37,6 @@ struct Options {
     /// The size of the connection pool, and so how many rows go in at once
     #[arg(long, value_name = "N", default_value = "8")]
     connections: NonZeroUsize,
-    /// The character between fields
-    #[arg(long, value_name = "CHAR", default_value = ",")]
-    delimiter: char,
 }
 
 /// Loads the file, and returns how many rows were bad.
@@ -47,7 +44,7 @@ async fn load(options: &Options) -> Result<u64> {
     let database = Manager::new(options.database.parse().context("--database is not understood")?, NoTls);
     let pool = Pool::builder(database).max_size(options.connections.get()).build()?;
     let unreadable = || format!("cannot read {}", options.file.display());
-    let (header, rows) = rows::open(&options.file, options.delimiter).with_context(unreadable)?;
+    let (header, rows) = rows::open(&options.file).with_context(unreadable)?;
     let table = &Table::open(&pool, &options.table, &header).await?;
     let (loaded, bad) = (&Cell::new(0_u64), &Cell::new(0));
 

@@ -1,11 +1,11 @@
 //! A CSV file's rows, each with the line that an editor shows for it.
 
 use std::fs::File;
-use std::io::{self, BufReader, Bytes, Read};
+use std::io::{self, BufRead, BufReader, Bytes, Read};
 use std::path::Path;
 use std::{fmt, iter};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use csv::{ByteRecord, ReaderBuilder};
 
 /// In bytes. Without a bound, a quote that is never closed would take the rest of the file into memory.
@@ -31,11 +31,11 @@ impl fmt::Display for Lines {
 }
 
 /// The names in the header, and the later rows that are not blank, read on demand.
-pub fn open(file: &Path, delimiter: char) -> Result<(Vec<String>, impl Iterator<Item = Result<Row>> + use<>)> {
-    ensure!(delimiter.is_ascii(), "--delimiter must be an ASCII character");
-    let input =
-        LineByLine { bytes: BufReader::new(File::open(file)?).bytes(), previous: 0, line: 1, row: None, size: 0 };
-    let mut csv = ReaderBuilder::new().delimiter(delimiter as u8).has_headers(false).flexible(true).from_reader(input);
+pub fn open(file: &Path) -> Result<(Vec<String>, impl Iterator<Item = Result<Row>> + use<>)> {
+    let mut file = BufReader::new(File::open(file)?);
+    let delimiter = delimiter_of(file.fill_buf()?);
+    let input = LineByLine { bytes: file.bytes(), previous: 0, line: 1, row: None, size: 0 };
+    let mut csv = ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(input);
     let mut next_row = move || {
         let mut fields = ByteRecord::new();
         while csv.read_byte_record(&mut fields)? {
@@ -48,14 +48,21 @@ pub fn open(file: &Path, delimiter: char) -> Result<(Vec<String>, impl Iterator<
     };
     let header = next_row().transpose().context("the file is empty; its first row must name the columns")?;
     let header: Row = header?;
-    let names = header.fields.iter().map(|name| text(name).map(|name| name.trim().to_owned()));
+    let names = header.fields.iter().map(|name| text(name).map(str::to_owned));
     let names = names.collect::<Result<_, _>>().map_err(anyhow::Error::msg)?;
     Ok((names, iter::from_fn(move || next_row().transpose())))
 }
 
-/// A field as text that PostgreSQL can hold.
+/// The first comma, semicolon or tab in the header that `start` begins with.
+fn delimiter_of(start: &[u8]) -> u8 {
+    let mut header = start.trim_ascii_start().iter().copied().take_while(|byte| !b"\r\n".contains(byte));
+    header.find(|byte| b",;\t".contains(byte)).unwrap_or(b',')
+}
+
+/// A field as text that PostgreSQL can hold, without the spaces around it.
 pub fn text(field: &[u8]) -> Result<&str, &'static str> {
-    str::from_utf8(field).ok().filter(|text| !text.contains('\0')).ok_or("not UTF-8 text; save the file as UTF-8")
+    let text = str::from_utf8(field.trim_ascii()).ok().filter(|text| !text.contains('\0'));
+    text.ok_or("not UTF-8 text; save the file as UTF-8")
 }
 
 /// Hands the parser one line at a time and counts them, as its own count is off after a blank line or a CRLF.

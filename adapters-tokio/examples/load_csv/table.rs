@@ -43,7 +43,7 @@ impl<'a> Table<'a> {
                 places.push(format!("${}", names.len()));
             } else if !wanted.is_empty() {
                 let known = columns.iter().map(|column| column.name()).collect::<Vec<_>>().join(", ");
-                bail!("{name} has no column {wanted:?}. The first row must name some of {known}; see also --delimiter");
+                bail!("{name} has no column {wanted:?}. The first row may name only these: {known}");
             }
         }
         let insert = format!("INSERT INTO {table} ({}) VALUES ({})", names.join(", "), places.join(", "));
@@ -78,7 +78,7 @@ impl<'a> Table<'a> {
         for (field, column_type) in fields.iter().zip(&self.types) {
             let text = rows::text(field)?;
             match column_type {
-                None if text.trim().is_empty() => {}
+                None if text.is_empty() => {}
                 None => return Err(format!("{text:?} has no column name above it")),
                 Some(column_type) if DATES.contains(column_type) && is_ambiguous_date(text) => {
                     return Err(format!("{text:?} may have its day or its month first; write it as YYYY-MM-DD"));
@@ -92,7 +92,7 @@ impl<'a> Table<'a> {
 
 /// Whether `text` starts like 01/02/2024, which PostgreSQL would read by a setting of the server's.
 fn is_ambiguous_date(text: &str) -> bool {
-    let mut parts = text.trim().split(['/', '.', '-', ' ']).filter(|part| !part.is_empty());
+    let mut parts = text.split(['/', '.', '-', ' ']).filter(|part| !part.is_empty());
     [parts.next(), parts.next()].iter().all(|part| part.is_some_and(|part| part.parse::<u8>().is_ok()))
 }
 

@@ -64,6 +64,16 @@ async fn bad_rows_are_reported_by_line_and_the_rest_go_in() {
 }
 
 #[tokio::test]
+async fn other_separators_and_spaces_read_like_commas() {
+    for separator in [";", "\t", ", "] {
+        sql(&format!("DROP TABLE IF EXISTS spaced; CREATE TABLE spaced {PAYMENTS}")).await;
+        let ended = load("spaced", "\npayer|id|amount\n\"Ada; B, C\"|1|\nBob |2|2.5\n".replace('|', separator)).await;
+        assert_eq!(ended.code, Some(0), "{ended:?}");
+        assert_eq!(sql("SELECT * FROM spaced ORDER BY id").await, "1|Ada; B, C||\n2|Bob|2.5|\n");
+    }
+}
+
+#[tokio::test]
 async fn rows_go_in_on_every_connection_of_the_pool_at_once() {
     sql("CREATE TABLE slow (id int, backend int DEFAULT pg_backend_pid(), began timestamptz DEFAULT now(), \
          nap text DEFAULT pg_sleep(0.5)::text, ended timestamptz DEFAULT clock_timestamp())")
@@ -101,7 +111,7 @@ async fn what_cannot_be_loaded_is_refused_with_the_cause() {
         ("absent", "id\n1", "\"absent\" does not exist"),
         ("refused\"; DROP TABLE refused; --", "id\n1", "does not exist"),
         ("refused", "", "the file is empty"),
-        ("refused", "id;payer\n1;Ada", "no column \"id;payer\""),
+        ("refused", "id,remarks\n1,late", "no column \"remarks\""),
         ("refused", "id,id\n1,2", "specified more than once"),
         ("public.refused", &open_quote, "the row at line 2 is over 1 MiB"),
     ] {

@@ -11,11 +11,12 @@ use std::cell::Cell;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Parser;
 use deadpool_postgres::tokio_postgres::NoTls;
-use deadpool_postgres::{Manager, Pool};
+use deadpool_postgres::{Manager, Pool, Runtime};
 use paceline::prelude::*;
 use rows::Row;
 use table::Table;
@@ -42,7 +43,8 @@ struct Options {
 /// Loads the file, and returns how many rows were bad.
 async fn load(options: &Options) -> Result<u64> {
     let database = Manager::new(options.database.parse().context("--database is not understood")?, NoTls);
-    let pool = Pool::builder(database).max_size(options.connections.get()).build()?;
+    let pool = Pool::builder(database).max_size(options.connections.get());
+    let pool = pool.runtime(Runtime::Tokio1).create_timeout(Some(Duration::from_secs(15))).build()?;
     let unreadable = || format!("cannot read {}", options.file.display());
     let (header, rows) = rows::open(&options.file).with_context(unreadable)?;
     let table = &Table::open(&pool, &options.table, &header).await?;

@@ -130,3 +130,12 @@ async fn a_lost_connection_stops_the_load_and_the_count_is_true() {
     assert!(ended.code == Some(2) && ended.stderr.contains("stopped at line 51"), "{ended:?}");
     assert_eq!(ended.stdout, format!("{} rows loaded, 0 bad\n", sql("SELECT count(*) FROM lost").await.trim()));
 }
+
+#[tokio::test]
+async fn a_server_that_never_answers_is_given_up_on() {
+    let (silent, file) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), tempfile::NamedTempFile::new().unwrap());
+    fs::write(&file, "id\n1").unwrap();
+    let database = format!("postgres://nobody@{}/none", silent.local_addr().unwrap());
+    let ended = run(example("load_csv").arg(file.path()).args(["--table", "any", "--database", &database])).await;
+    assert!(ended.code == Some(2) && ended.stderr.contains("cannot connect to the database: Timeout"), "{ended:?}");
+}

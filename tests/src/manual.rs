@@ -24,6 +24,7 @@ pages! {
     choosing = "docs/choosing.md",
     clocks = "docs/clocks.md",
     comparison = "docs/comparison.md",
+    examples = "docs/examples.md",
     map = "docs/map.md",
     migrating = "docs/migrating.md",
     observing = "docs/observing.md",

@@ -27,8 +27,8 @@ const LOOKAHEAD: usize = 64;
 pin_project! {
     /// The stream of [`parallel_map`](crate::ParallelStreamExt::parallel_map) and its kin.
     ///
-    /// Dropping it drops every running job and every waiting result. A panic in a job or the closure unwinds to
-    /// whoever is polling.
+    /// Dropping it drops every running job and every waiting result. A panic in a job, the closure or the source
+    /// unwinds to whoever is polling. The map can then only be dropped: polling it again panics.
     #[must_use = "streams do nothing unless polled"]
     #[project = Engine]
     pub struct ParallelMap<S, F, Fut, Out, St: Storage, P> {
@@ -55,11 +55,22 @@ struct Counts {
     swept_up: usize,
     /// The position, wrapping, of the ring's front.
     front: usize,
-    /// Still set after a panic in a round, which leaves a job that would be waited for in vain.
-    in_round: bool,
+    /// Still set after a panic, which leaves an item missing or a job that must not be polled again.
+    working: bool,
     ended: bool,
     /// Work since the task last yielded.
     spent: usize,
+}
+
+impl Counts {
+    /// Goes before and after the steps that run the source, the closure and the jobs.
+    #[inline(always)]
+    fn set_working(&mut self, working: bool) {
+        if cfg!(panic = "unwind") {
+            assert!(!(working && self.working), "a map was polled again after its source, closure or a job panicked");
+            self.working = working;
+        }
+    }
 }
 
 /// Why filling stopped.
@@ -119,18 +130,12 @@ where
 {
     #[inline]
     fn poll_woken(&mut self, cx: &mut Context<'_>) {
-        assert!(
-            !(cfg!(panic = "unwind") && self.counts.in_round),
-            "a map was polled again after one of its jobs panicked"
-        );
         let Some(mut round) = self.jobs.as_mut().begin_round() else { return };
-        self.counts.in_round = true;
         while let Some(failure) = self.jobs.as_mut().next_finished(&mut round, cx.waker(), |position, output| {
             Self::store(self.results, self.counts, position, output)
         }) {
             self.stop_after(failure);
         }
-        self.counts.in_round = false;
         if self.jobs.sweeps() {
             self.counts.swept_up = self.counts.waiting;
         } else {
@@ -269,6 +274,7 @@ where
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
+        this.counts.set_working(true);
         if this.jobs.is_swept() {
             // Nothing can have changed within one poll of the task.
         } else if this.counts.swept_up > 0 && this.has_result() {
@@ -278,9 +284,13 @@ where
             this.poll_woken(cx);
         }
         let filled = match this.fill(true, cx) {
-            Filled::Direct(output) => return Poll::Ready(Some(output)),
+            Filled::Direct(output) => {
+                this.counts.set_working(false);
+                return Poll::Ready(Some(output));
+            }
             filled => filled,
         };
+        this.counts.set_working(false);
         if let Some(output) = this.take() {
             return Poll::Ready(Some(output));
         }
@@ -295,8 +305,10 @@ where
 
     fn progress(self: Pin<&mut Self>, cx: &mut Context<'_>) {
         let mut this = self.project();
+        this.counts.set_working(true);
         this.poll_woken(cx);
         let filled = this.fill(false, cx);
+        this.counts.set_working(false);
         this.park(&filled, cx);
     }
 

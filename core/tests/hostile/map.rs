@@ -4,10 +4,12 @@ use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
-use futures_util::{Stream, StreamExt};
+use futures_util::{FutureExt, Stream, StreamExt};
 use paceline::prelude::*;
-use paceline::{Inline, Limit, Pool, PoolRun};
+use paceline::sim::Sim;
+use paceline::{Inline, Limit, Pool, PoolRun, Rate, Retry, TokenBucket};
 
 use crate::fuse::Call::{self, *};
 use crate::fuse::{Tracked, enter, panic_in_each, survives};
@@ -48,6 +50,10 @@ impl Future for Work<'_> {
 }
 
 impl World {
+    fn new() -> Self {
+        Self { pool: Pool::new(2), wakers: RefCell::default() }
+    }
+
     fn source(&self) -> impl Iterator<Item = Item> {
         let mut ids = 0..ITEMS;
         let held = Tracked::new();
@@ -68,7 +74,7 @@ impl World {
     }
 
     fn failing(&self, item: Item) -> impl Future<Output = Outcome> {
-        futures_util::FutureExt::map(self.work(item), |item| if item.0 == 4 { Err(item) } else { Ok(item) })
+        self.work(item).map(|item| if item.0 == 4 { Err(item) } else { Ok(item) })
     }
 
     fn wake_jobs(&self) {
@@ -109,7 +115,7 @@ fn check(calls: &[Call], drive: fn(&World, &Task, &mut Ids<'_>)) {
     for (index, form) in storages.as_flattened().iter().enumerate() {
         println!("storage {}, form {}", index / 6, index % 6);
         panic_in_each(calls, || {
-            let (world, task) = (World { pool: Pool::new(2), wakers: RefCell::default() }, Task::default());
+            let (world, task) = (World::new(), Task::default());
             let mut map = form(&world);
             drive(&world, &task, &mut map);
             survives(|| drop(map));
@@ -124,12 +130,18 @@ fn next(task: &Task, map: &mut Ids<'_>) -> Poll<Option<usize>> {
     task.poll(Pin::new(&mut map.next()))
 }
 
+/// Polls to the end, or to a panic.
+fn drain(world: &World, task: &Task, map: &mut Ids<'_>) -> Option<()> {
+    while survives(|| next(task, map))? != Poll::Ready(None) {
+        world.wake_jobs();
+    }
+    Some(())
+}
+
 #[test]
 fn a_panic_anywhere_leaves_everything_dropped_once() {
     check(&[Source, Closure, Job, Destructor, WakerClone, WakerWake], |world, task, map| {
-        while survives(|| next(task, map)).is_some_and(|poll| poll != Poll::Ready(None)) {
-            world.wake_jobs();
-        }
+        drain(world, task, map);
     });
 }
 
@@ -145,25 +157,35 @@ fn a_panic_while_a_busy_map_is_dropped_leaves_everything_dropped_once() {
 }
 
 #[test]
-#[ignore = "a job that panics in its first poll is polled again"]
-fn a_map_that_is_polled_after_a_panic_carries_on_or_refuses() {
-    check(&[Source, Closure, Job, Destructor], |world, task, map| {
-        let mut seen = Vec::new();
-        loop {
-            match catch_unwind(AssertUnwindSafe(|| survives(|| next(task, map)))) {
-                Ok(Some(Poll::Ready(Some(id)))) if seen.contains(&id) => panic!("result {id} came twice"),
-                Ok(Some(Poll::Ready(Some(id)))) => seen.push(id),
-                Ok(Some(Poll::Ready(None))) => return,
-                Ok(Some(Poll::Pending)) => {
-                    world.wake_jobs();
-                    assert!(task.is_woken(), "the map hangs");
-                }
-                Ok(None) => {}
-                Err(panic) => {
-                    let message = panic.downcast_ref::<&str>();
-                    return assert!(message.is_some_and(|text| text.starts_with("a map was polled again")));
-                }
-            }
+fn a_map_refuses_to_go_on_after_a_panic_and_so_skips_no_item() {
+    check(&[Source, Closure, Job], |world, task, map| {
+        if drain(world, task, map).is_none() {
+            let panic = catch_unwind(AssertUnwindSafe(|| next(task, map))).expect_err("it went on");
+            assert!(panic.downcast_ref::<&str>().unwrap().starts_with("a map was polled again"));
         }
+    });
+}
+
+#[test]
+fn a_panic_anywhere_in_a_pipeline_with_retries_leaves_everything_dropped_once() {
+    panic_in_each(&[Source, Closure, Job, Destructor], || {
+        let (world, sim) = (World::new(), Sim::new());
+        let bucket = TokenBucket::new(Rate::per_second(1), 2, sim.clock());
+        let retry = Retry::new(sim.clock()).retries(1);
+        let job = |item: Item| {
+            let world = &world;
+            let attempt = move || world.failing(({ &item }.0, Tracked::new()));
+            retry.run(attempt).when(|_| (enter(Closure), true).1).rate_limit(&bucket)
+        };
+        let body = |result| (drop(result), world.pooled((2, Tracked::new())).map(drop)).1;
+        let mut all = Box::pin(world.source().rate_limit(&bucket).parallel_map(3, job).for_each(body));
+        let task = Task::default();
+        while survives(|| task.poll(all.as_mut())) == Some(Poll::Pending) {
+            world.wake_jobs();
+            sim.run_for(Duration::from_secs(1));
+        }
+        survives(|| drop(all));
+        world.wake_jobs();
+        assert_eq!((world.pool.running(), bucket.waiting(), task.live_wakers()), (0, 0, 0));
     });
 }

@@ -47,7 +47,7 @@ fn after_a_panic_the_map_says_so_and_does_not_hang() {
             yield_now().await;
             assert!(id != 0, "job 0 broke");
         }));
-        for expected in ["job 0 broke", "a map was polled again after one of its jobs panicked"] {
+        for expected in ["job 0 broke", "a map was polled again after its source, closure or a job panicked"] {
             let panic = catch_unwind(AssertUnwindSafe(|| Sim::new().run(map.next()))).unwrap_err();
             assert_eq!(panic.downcast_ref(), Some(&expected));
         }

@@ -11,6 +11,11 @@ use csv::{ByteRecord, ReaderBuilder};
 /// In bytes. Without a bound, a quote that is never closed would take the rest of the file into memory.
 const LONGEST_ROW: usize = 1 << 20;
 
+pub struct Header {
+    pub names: Vec<String>,
+    pub delimiter: u8,
+}
+
 pub struct Row {
     pub lines: Lines,
     pub fields: ByteRecord,
@@ -30,8 +35,8 @@ impl fmt::Display for Lines {
     }
 }
 
-/// The names in the header, and the later rows that are not blank, read on demand.
-pub fn open(file: &Path) -> Result<(Vec<String>, impl Iterator<Item = Result<Row>> + use<>)> {
+/// The header, and the later rows that are not blank, read on demand.
+pub fn open(file: &Path) -> Result<(Header, impl Iterator<Item = Result<Row>> + use<>)> {
     let mut file = BufReader::new(File::open(file)?);
     let delimiter = delimiter_of(file.fill_buf()?);
     let input = LineByLine { bytes: file.bytes(), previous: 0, line: 1, row: None, size: 0 };
@@ -50,7 +55,7 @@ pub fn open(file: &Path) -> Result<(Vec<String>, impl Iterator<Item = Result<Row
     let header: Row = header?;
     let names = header.fields.iter().map(|name| text(name).map(str::to_owned));
     let names = names.collect::<Result<_, _>>().map_err(anyhow::Error::msg)?;
-    Ok((names, iter::from_fn(move || next_row().transpose())))
+    Ok((Header { names, delimiter }, iter::from_fn(move || next_row().transpose())))
 }
 
 /// The first comma, semicolon or tab in the header that `start` begins with.

@@ -6,9 +6,10 @@ use csv::ByteRecord;
 use deadpool_postgres::Pool;
 use deadpool_postgres::tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
 
-use crate::rows;
+use crate::rows::{self, Header};
 
 const DATES: [Type; 3] = [Type::DATE, Type::TIMESTAMP, Type::TIMESTAMPTZ];
+const FRACTIONS: [Type; 3] = [Type::NUMERIC, Type::FLOAT4, Type::FLOAT8];
 
 /// Whether a row went in, or what is wrong with it.
 pub type Verdict = Result<(), String>;
@@ -18,6 +19,8 @@ pub struct Table<'a> {
     insert: String,
     /// The type of each field's column. A field with no name in the header has none, and must be empty.
     types: Vec<Option<Type>>,
+    /// Spreadsheets separate fields with semicolons in the countries where 15.000 is fifteen thousand.
+    points_may_group: bool,
 }
 
 /// `name` as an identifier, whatever it holds.
@@ -27,14 +30,14 @@ fn quote(name: &str) -> String {
 
 impl<'a> Table<'a> {
     /// Matches `header` with the columns of the table `name`.
-    pub async fn open(pool: &'a Pool, name: &str, header: &[String]) -> Result<Self> {
+    pub async fn open(pool: &'a Pool, name: &str, header: &Header) -> Result<Self> {
         let connection = pool.get().await.context("cannot connect to the database")?;
         let table = name.splitn(2, '.').map(quote).collect::<Vec<_>>().join(".");
         let select = connection.prepare(&format!("SELECT * FROM {table}")).await.context("cannot use --table")?;
         let columns = select.columns();
 
         let (mut names, mut places, mut types) = (Vec::new(), Vec::new(), Vec::new());
-        for wanted in header {
+        for wanted in &header.names {
             let column = columns.iter().find(|column| column.name() == wanted);
             let column = column.or_else(|| columns.iter().find(|column| column.name().eq_ignore_ascii_case(wanted)));
             types.push(column.map(|column| column.type_().clone()));
@@ -48,7 +51,7 @@ impl<'a> Table<'a> {
         }
         let insert = format!("INSERT INTO {table} ({}) VALUES ({})", names.join(", "), places.join(", "));
         connection.prepare_cached(&insert).await.context("cannot insert the columns that the first row names")?;
-        Ok(Self { pool, insert, types })
+        Ok(Self { pool, insert, types, points_may_group: header.delimiter == b';' })
     }
 
     /// Inserts one row. An `Err` is a failure that is not the row's fault.
@@ -83,6 +86,11 @@ impl<'a> Table<'a> {
                 Some(column_type) if DATES.contains(column_type) && is_ambiguous_date(text) => {
                     return Err(format!("{text:?} may have its day or its month first; write it as YYYY-MM-DD"));
                 }
+                Some(column_type)
+                    if FRACTIONS.contains(column_type) && self.points_may_group && looks_grouped(text) =>
+                {
+                    return Err(format!("the point in {text:?} may mark thousands; remove it if so, or write {text}0"));
+                }
                 Some(_) => values.push(Text(text)),
             }
         }
@@ -94,6 +102,12 @@ impl<'a> Table<'a> {
 fn is_ambiguous_date(text: &str) -> bool {
     let mut parts = text.split(['/', '.', '-', ' ']).filter(|part| !part.is_empty());
     [parts.next(), parts.next()].iter().all(|part| part.is_some_and(|part| part.parse::<u8>().is_ok()))
+}
+
+/// Whether `text` has the shape of 15.000.
+fn looks_grouped(text: &str) -> bool {
+    let parts = text.trim_start_matches(['-', '+']).split_once('.');
+    parts.is_some_and(|(whole, rest)| matches!(whole.parse(), Ok(1..1000_u16)) && rest.len() == 3)
 }
 
 /// A parameter that is sent as text, whatever its type.

@@ -74,6 +74,15 @@ async fn other_separators_and_spaces_read_like_commas() {
 }
 
 #[tokio::test]
+async fn a_point_that_may_mark_thousands_is_not_guessed_at() {
+    sql("CREATE TABLE points (id int, amount numeric)").await;
+    let ended = load("points", "id;amount\n1;15.000\n2;0.125\n3;7.1250").await;
+    assert!(ended.stderr.starts_with("line 2: the point in \"15.000\" may mark thousands"), "{ended:?}");
+    assert_eq!(load("points", "id,amount\n4,7.125").await.code, Some(0));
+    assert_eq!(sql("SELECT * FROM points ORDER BY id").await, "2|0.125\n3|7.1250\n4|7.125\n");
+}
+
+#[tokio::test]
 async fn rows_go_in_on_every_connection_of_the_pool_at_once() {
     sql("CREATE TABLE slow (id int, backend int DEFAULT pg_backend_pid(), began timestamptz DEFAULT now(), \
          nap text DEFAULT pg_sleep(0.5)::text, ended timestamptz DEFAULT clock_timestamp())")

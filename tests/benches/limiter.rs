@@ -53,11 +53,15 @@ fn tries(threads: u64, granted: impl Fn() -> bool + Sync) -> Sample {
     on_threads(threads, |_| (0..CALLS).for_each(|_| assert!(granted())))
 }
 
-fn waits<F: Future>(threads: u64, acquire: impl Fn() -> F + Sync) -> Sample {
+fn waits<F: Future>(
+    threads: u64,
+    acquire: impl Fn() -> F + Sync,
+    granted: impl Fn(F::Output) -> bool + Sync,
+) -> Sample {
     on_threads(threads, |_| {
         block_on(async {
             for _ in 0..CALLS {
-                acquire().await;
+                assert!(granted(acquire().await));
             }
         });
     })
@@ -81,8 +85,8 @@ fn free_tokens() {
         table.row(
             &format!("acquire, quanta, {threads} thread(s)"),
             &mut [
-                ("paceline", &mut || waits(threads, || fast.acquire(1).map(Result::unwrap))),
-                ("governor", &mut || waits(threads, || on_quanta.until_ready())),
+                ("paceline", &mut || waits(threads, || fast.acquire(1), |got| got.is_ok())),
+                ("governor", &mut || waits(threads, || on_quanta.until_ready(), |()| true)),
             ],
         );
         table.row(
@@ -95,8 +99,8 @@ fn free_tokens() {
         table.row(
             &format!("acquire, std Instant, {threads} thread(s)"),
             &mut [
-                ("paceline", &mut || waits(threads, || smol.acquire(1).map(Result::unwrap))),
-                ("governor", &mut || waits(threads, || on_instant.until_ready())),
+                ("paceline", &mut || waits(threads, || smol.acquire(1), |got| got.is_ok())),
+                ("governor", &mut || waits(threads, || on_instant.until_ready(), |()| true)),
             ],
         );
         table.row(
@@ -109,8 +113,8 @@ fn free_tokens() {
         table.row(
             &format!("acquire, tokio Instant, {threads} thread(s)"),
             &mut [
-                ("paceline", &mut || waits(threads, || tokio.acquire(1).map(Result::unwrap))),
-                ("leaky-bucket", &mut || waits(threads, || leaky.acquire(1))),
+                ("paceline", &mut || waits(threads, || tokio.acquire(1), |got| got.is_ok())),
+                ("leaky-bucket", &mut || waits(threads, || leaky.acquire(1), |()| true)),
             ],
         );
     }
@@ -188,8 +192,9 @@ fn cancelling() {
             waiter
         };
         let mut line: Vec<_> = (0..others).map(|_| join()).collect();
+        // The same ten are replaced at both lengths, so that the processor's caches do not decide the result.
         let mut rng = fastrand::Rng::with_seed(1);
-        let mut replace = || time(5_000, || (0..5_000).for_each(|_| line[rng.usize(..others)] = join()));
+        let mut replace = || time(5_000, || (0..5_000).for_each(|_| line[rng.usize(..10) * (others / 10)] = join()));
         table.row(&format!("{others} waiters"), &mut [("paceline", &mut replace)]);
     }
 }

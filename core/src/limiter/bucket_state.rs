@@ -4,7 +4,7 @@
 //! nanosecond earns `gain`. Every quantity is then a whole number of units, so nothing is rounded and nothing drifts.
 
 use super::meter::{Meter, Moment, at_most, not_yet};
-use super::wide::{product, quotient};
+use super::wide::{add_product, later, product, quotient, quotient_up, sub_product};
 use super::{Rate, RateError};
 use crate::{AcquireError, Instant, TryAcquireError};
 
@@ -27,10 +27,10 @@ use crate::{AcquireError, Instant, TryAcquireError};
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct BucketState {
-    /// Units in a full bucket: the burst, and for a short while after a wait, what a late timer let it earn beyond.
-    pub(super) capacity: u128,
-    /// Units short of full at `last`. A debt makes it more than the capacity.
+    /// Units short of full at `last`. A debt makes it more than the bucket holds.
     pub(super) deficit: u128,
+    /// Units that the bucket holds beyond its burst, for a short while after a late timer.
+    pub(super) headroom: u64,
     pub(super) last: u64,
     pub(super) gain: u64,
     pub(super) price: u64,
@@ -56,7 +56,7 @@ impl BucketState {
 
     #[inline]
     pub(super) const fn full((gain, price): (u64, u64), burst: u64) -> Self {
-        Self { capacity: burst as u128 * price as u128, deficit: 0, last: 0, gain, price, burst }
+        Self { deficit: 0, headroom: 0, last: 0, gain, price, burst }
     }
 
     /// Takes `cost` tokens if they are there at `now`, and otherwise takes nothing and says how long to wait.
@@ -65,17 +65,16 @@ impl BucketState {
         self.fits(cost)?;
         let now = now.as_nanos();
         self.refill(now);
-        let price = product(cost, self.price);
-        if self.deficit > self.capacity - price {
+        if self.deficit > product(self.burst - cost, self.price) {
             return Err(not_yet(now, self.turn(now, 0, cost)));
         }
-        self.deficit += price;
+        self.take(cost);
         Ok(())
     }
 
     /// The whole tokens in the bucket at `now`.
     pub fn available(&self, now: Instant) -> u64 {
-        quotient(self.capacity.saturating_sub(self.deficit_at(now.as_nanos())), self.price).min(self.burst)
+        quotient(self.capacity().saturating_sub(self.deficit_at(now.as_nanos())), self.price).min(self.burst)
     }
 
     /// Gives `tokens` back. What does not fit in the burst is lost.
@@ -93,16 +92,17 @@ impl BucketState {
     /// Empties the bucket. A debt stays.
     pub fn drain(&mut self, now: Instant) {
         self.refill(now.as_nanos());
-        self.deficit = self.deficit.max(self.capacity);
+        self.deficit = self.deficit.max(self.capacity());
     }
 
     /// Refills at `rate` from `now` on. The balance stays as it is.
     pub fn set_rate(&mut self, rate: Rate, now: Instant) {
         self.set_burst(self.burst, now);
-        let (old, new) = (u128::from(self.price), Self::new(rate, self.burst));
-        let whole = (self.deficit / old).saturating_mul(new.price.into());
-        let part = (self.deficit % old * u128::from(new.price)).div_ceil(old);
-        *self = Self { deficit: whole.saturating_add(part), last: self.last, ..new };
+        let whole = quotient(self.deficit, self.price);
+        let part = (self.deficit - product(whole, self.price)).min(self.price.into()) as u64;
+        let (gain, price) = rate.reduced();
+        self.deficit = product(whole, price) + u128::from(quotient_up(product(part, price), self.price));
+        (self.gain, self.price) = (gain, price);
     }
 
     /// Holds `burst` tokens from `now` on. A larger bucket has yet to fill, and a smaller one loses the excess.
@@ -112,9 +112,12 @@ impl BucketState {
     /// If `burst` is zero. [`try_set_burst`](Self::try_set_burst) returns an error instead.
     #[track_caller]
     pub fn set_burst(&mut self, burst: u64, now: Instant) {
-        self.burst = checked_burst(burst);
+        let burst = checked_burst(burst);
         self.refill(now.as_nanos());
-        self.resize(self.stated_capacity());
+        add_product(&mut self.deficit, burst.saturating_sub(self.burst), self.price);
+        sub_product(&mut self.deficit, self.burst.saturating_sub(burst), self.price);
+        sub_product(&mut self.deficit, self.headroom, 1);
+        (self.burst, self.headroom) = (burst, 0);
     }
 
     /// As [`set_burst`](Self::set_burst), for a value from configuration.
@@ -126,30 +129,24 @@ impl BucketState {
         Ok(())
     }
 
-    /// The units in the caller's burst.
+    /// The units in a full bucket.
     #[inline]
-    pub(super) fn stated_capacity(&self) -> u128 {
-        product(self.burst, self.price)
+    pub(super) fn capacity(&self) -> u128 {
+        product(self.burst, self.price) + u128::from(self.headroom)
     }
 
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     fn deficit_at(&self, time: u64) -> u128 {
-        self.deficit.saturating_sub(product(time.saturating_sub(self.last), self.gain))
+        let mut deficit = self.deficit;
+        sub_product(&mut deficit, time.saturating_sub(self.last), self.gain);
+        deficit
     }
 
     #[inline]
     fn refill(&mut self, now: u64) {
         self.deficit = self.deficit_at(now);
         self.last = self.last.max(now);
-    }
-
-    /// Changes the capacity and keeps the balance, as far as it fits.
-    fn resize(&mut self, capacity: u128) {
-        self.deficit = match capacity.checked_sub(self.capacity) {
-            Some(growth) => self.deficit.saturating_add(growth),
-            None => self.deficit.saturating_sub(self.capacity - capacity),
-        };
-        self.capacity = capacity;
     }
 }
 
@@ -169,35 +166,38 @@ impl Meter for BucketState {
     }
 
     /// While someone waits, the bucket may overfill by the slack, so that a late timer loses nothing. After that the
-    /// capacity follows the balance back down, and drops at once if the bucket is left alone for the slack.
+    /// headroom follows the balance back down, and goes at once if the bucket is left alone for the slack.
     #[inline]
-    fn advance(&mut self, Moment { now, slack, waited }: Moment) {
-        let stated = self.stated_capacity();
-        if waited {
-            self.resize(stated.saturating_add(product(slack, self.gain)));
-        } else if now.saturating_sub(self.last) > slack {
-            self.resize(stated);
-        }
+    fn advance(&mut self, &Moment { now, slack, waited, .. }: &Moment) {
+        let room = match waited {
+            true => u64::try_from(product(slack, self.gain)).unwrap_or(u64::MAX),
+            false if now > later(self.last, slack) => 0,
+            false => self.headroom,
+        };
+        add_product(&mut self.deficit, room, 1);
+        sub_product(&mut self.deficit, self.headroom, 1);
         self.refill(now);
-        self.resize(stated.max(self.capacity.saturating_sub(self.deficit)));
+        let unfilled = self.deficit.min(room.into()) as u64;
+        sub_product(&mut self.deficit, unfilled, 1);
+        self.headroom = room - unfilled;
     }
 
     #[inline]
     fn turn(&self, from: u64, ahead: u64, cost: u64) -> u64 {
-        let needed = self.deficit_at(from).saturating_add(product(ahead.saturating_add(cost), self.price));
-        if needed <= self.capacity {
-            return from;
-        }
-        from.max(self.last).saturating_add(quotient(needed - self.capacity - 1, self.gain)).saturating_add(1)
+        let mut short = self.deficit_at(from);
+        add_product(&mut short, ahead.saturating_add(cost), self.price);
+        sub_product(&mut short, self.burst, self.price);
+        sub_product(&mut short, self.headroom, 1);
+        if short == 0 { from } else { later(from.max(self.last), quotient_up(short, self.gain)) }
     }
 
     #[inline]
     fn take(&mut self, cost: u64) {
-        self.deficit = self.deficit.saturating_add(product(cost, self.price));
+        add_product(&mut self.deficit, cost, self.price);
     }
 
     fn give_back(&mut self, tokens: u64) {
-        self.deficit = self.deficit.saturating_sub(product(tokens, self.price));
+        sub_product(&mut self.deficit, tokens, self.price);
     }
 
     fn balance(&self) -> u64 {

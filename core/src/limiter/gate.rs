@@ -39,7 +39,7 @@ impl<M: Meter, L: Lock> Gate<M, L> {
     fn ask(&self, cost: M::Cost, holds: bool, clock: &impl Clock) -> Result<(), TryAcquireError> {
         loop {
             let answer = self.list.with(|line, queue| {
-                let at = self.enter(line, queue, clock);
+                let at = &self.enter(line, queue, clock);
                 let answer = line.ask(queue, at, cost, holds);
                 self.exit(line, queue, at, &answer);
                 answer
@@ -53,7 +53,7 @@ impl<M: Meter, L: Lock> Gate<M, L> {
     /// Reads or changes the line as of now, and wakes those whose turn that brings forward.
     pub(super) fn adjust<R>(&self, clock: &impl Clock, change: impl FnOnce(&mut Line<M>, Instant) -> R) -> R {
         self.list.with(|line, queue| {
-            let at = self.enter(line, queue, clock);
+            let at = &self.enter(line, queue, clock);
             let result = change(line, Instant::from_nanos(at.now));
             line.settle(queue, at);
             result
@@ -89,15 +89,15 @@ impl<M: Meter, L: Lock> Gate<M, L> {
         if let Some(bucket) = line.meter.as_bucket() {
             self.shortcut.withdraw(bucket);
         }
-        let at = Moment { now: clock.now().as_nanos(), slack: nanos(clock.slack()), waited: queue.len(0) > 0 };
-        line.meter.advance(at);
+        let at = Moment::new(clock.now().as_nanos(), nanos(clock.slack()), queue.len(0) > 0);
+        line.meter.advance(&at);
         at
     }
 
     #[inline]
-    fn exit(&self, line: &mut Line<M>, queue: &mut Queue<'_, Ticket<M::Cost>>, at: Moment, answer: &Answer) {
+    fn exit(&self, line: &mut Line<M>, queue: &mut Queue<'_, Ticket<M::Cost>>, at: &Moment, answer: &Answer) {
         if !matches!(answer, Answer::Again) {
-            line.settle(queue, at);
+            line.settle_if_needed(queue, at);
         }
         // A grant shows that the limiter is neither closed nor paused.
         #[cfg(all(feature = "std", target_has_atomic = "64"))]
@@ -194,7 +194,7 @@ impl<'a, M: Meter, C: Clock, L: Lock> Wait<'a, M, C, L> {
         let mut answer = Answer::Again;
         while matches!(answer, Answer::Again) {
             answer = this.waiter.as_mut().with(|line, place| {
-                let at = this.gate.enter(line, place, *this.clock);
+                let at = &this.gate.enter(line, place, *this.clock);
                 let answer = line.poll(place, at, this.request, cx.waker());
                 this.gate.exit(line, place, at, &answer);
                 answer
@@ -220,7 +220,7 @@ impl<'a, M: Meter, C: Clock, L: Lock> Wait<'a, M, C, L> {
     fn cancel(self: Pin<&mut Self>) {
         let this = self.project();
         this.waiter.with(|line, place| {
-            let at = this.gate.enter(line, place, *this.clock);
+            let at = &this.gate.enter(line, place, *this.clock);
             line.leave(place);
             line.settle(place, at);
         });

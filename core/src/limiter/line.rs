@@ -13,6 +13,7 @@
 use core::task::Waker;
 
 use super::meter::{Meter, Moment, Tally};
+use super::wide::later;
 use crate::AcquireError;
 use crate::wait::{Place, Queue};
 
@@ -38,8 +39,8 @@ pub(super) struct Request {
     latest: u64,
     /// When this waiter last looked for overdue waiters.
     looked: u64,
-    /// How often its timer has fired before its turn.
-    early: u8,
+    /// How much more than a grace it leaves between looks while the line is moving.
+    patience: u64,
     pub(super) begun: bool,
     holds: bool,
 }
@@ -47,7 +48,7 @@ pub(super) struct Request {
 impl Request {
     #[inline]
     pub(super) fn new(longest: u64, holds: bool) -> Self {
-        Self { latest: longest, looked: 0, early: 0, begun: false, holds }
+        Self { latest: longest, looked: 0, patience: 0, begun: false, holds }
     }
 }
 
@@ -75,19 +76,21 @@ pub(super) struct Line<M: Meter> {
     /// When a caller that does not wait last looked for overdue waiters.
     looked: u64,
     pub(super) closed: bool,
-}
-
-impl Moment {
-    /// One grace after `time`. Any timer has fired by then, and on a simulated clock every woken task has run.
-    #[inline]
-    fn grace_after(self, time: u64) -> u64 {
-        time.saturating_add(self.slack.max(1))
-    }
+    /// Whether a waiter has left since the first two were last put right.
+    unsettled: bool,
 }
 
 impl<M: Meter> Line<M> {
     pub(super) const fn new(meter: M) -> Self {
-        Self { meter, joined: M::Cost::ZERO, left: M::Cost::ZERO, paused_until: 0, looked: 0, closed: false }
+        Self {
+            meter,
+            joined: M::Cost::ZERO,
+            left: M::Cost::ZERO,
+            paused_until: 0,
+            looked: 0,
+            closed: false,
+            unsettled: false,
+        }
     }
 
     /// Answers a caller who will not wait.
@@ -95,7 +98,7 @@ impl<M: Meter> Line<M> {
     pub(super) fn ask(
         &mut self,
         queue: &mut Queue<'_, Ticket<M::Cost>>,
-        at: Moment,
+        at: &Moment,
         cost: M::Cost,
         holds: bool,
     ) -> Answer {
@@ -108,7 +111,7 @@ impl<M: Meter> Line<M> {
                 self.remove_first(queue);
                 return Answer::Again;
             }
-            turn = turn.max(at.grace_after(at.now));
+            turn = turn.max(at.soon);
         }
         if turn > at.now {
             return Answer::TooLate { now: at.now, turn };
@@ -121,7 +124,7 @@ impl<M: Meter> Line<M> {
     pub(super) fn poll(
         &mut self,
         place: &mut Place<'_, Ticket<M::Cost>>,
-        at: Moment,
+        at: &Moment,
         request: &mut Request,
         waker: &Waker,
     ) -> Answer {
@@ -129,7 +132,7 @@ impl<M: Meter> Line<M> {
         let passed_over = request.begun && !place.is_queued();
         if !request.begun {
             request.begun = true;
-            request.latest = request.latest.saturating_add(now);
+            request.latest = later(now, request.latest);
         }
         if !place.is_queued() {
             request.looked = now;
@@ -151,14 +154,12 @@ impl<M: Meter> Line<M> {
         } else if turn > request.latest.max(now) {
             Answer::TooLate { now, turn }
         } else {
+            let due = next_look(place, at, rank, turn, &mut request.patience);
             let joins = !place.is_queued();
             place.wait(0, waker);
             if joins {
                 self.joined = self.joined.zip(cost, u64::wrapping_add);
-            } else if place.own().due <= now {
-                request.early = request.early.saturating_add(1);
             }
-            let due = next_look(place, at, rank, turn, request.early);
             place.own().due = due;
             return Answer::Wait(due);
         };
@@ -170,20 +171,35 @@ impl<M: Meter> Line<M> {
     #[inline]
     pub(super) fn leave(&mut self, place: &mut Place<'_, Ticket<M::Cost>>) {
         if place.leave() {
-            self.left = self.left.zip(place.own().cost, u64::wrapping_add);
+            self.note_leaving(place.own().cost);
         }
     }
 
     /// Takes the first waiter out of line and wakes it.
     pub(super) fn remove_first(&mut self, queue: &mut Queue<'_, Ticket<M::Cost>>) {
         if let Some(first) = queue.front(0) {
-            self.left = self.left.zip(first.cost, u64::wrapping_add);
+            self.note_leaving(first.cost);
             queue.pop_front(0);
         }
     }
 
+    #[inline]
+    fn note_leaving(&mut self, cost: M::Cost) {
+        self.left = self.left.zip(cost, u64::wrapping_add);
+        self.unsettled = true;
+    }
+
+    /// Settles after a call that brought no turn forward, unless by a waiter's leaving.
+    #[inline]
+    pub(super) fn settle_if_needed(&mut self, queue: &mut Queue<'_, Ticket<M::Cost>>, at: &Moment) {
+        if self.unsettled || queue.front(0).is_some_and(|first| first.due <= at.now) {
+            self.settle(queue, at);
+        }
+    }
+
     /// Wakes the first waiter if it can go, and either of the first two if its timer is too late.
-    pub(super) fn settle(&self, queue: &mut Queue<'_, Ticket<M::Cost>>, at: Moment) {
+    pub(super) fn settle(&mut self, queue: &mut Queue<'_, Ticket<M::Cost>>, at: &Moment) {
+        self.unsettled = false;
         let Some(first) = queue.front(0) else { return };
         let ahead = first.cost;
         let turn = if self.admits(ahead).is_ok() { self.turn(at, M::Cost::ZERO, ahead) } else { at.now };
@@ -197,7 +213,7 @@ impl<M: Meter> Line<M> {
         }
 
         let Some(second) = queue.second(0) else { return };
-        let turn = self.turn(at, ahead, second.cost).max(at.grace_after(at.now));
+        let turn = self.turn(at, ahead, second.cost).max(at.soon);
         if turn < second.due {
             second.due = turn;
             queue.wake_second(0);
@@ -219,7 +235,7 @@ impl<M: Meter> Line<M> {
         Answer::Granted
     }
 
-    fn turn(&self, at: Moment, ahead: M::Cost, cost: M::Cost) -> u64 {
+    fn turn(&self, at: &Moment, ahead: M::Cost, cost: M::Cost) -> u64 {
         self.meter.turn(at.now.max(self.paused_until), ahead, cost)
     }
 
@@ -240,8 +256,8 @@ impl<M: Meter> Line<M> {
 
 /// Whether the first waiter was already due at the caller's last look, a grace or more ago. If not, this is a look.
 #[inline]
-fn has_stopped<T>(queue: &mut Queue<'_, Ticket<T>>, at: Moment, looked: &mut u64) -> bool {
-    if at.now < at.grace_after(*looked) {
+fn has_stopped<T>(queue: &mut Queue<'_, Ticket<T>>, at: &Moment, looked: &mut u64) -> bool {
+    if *looked >= at.lately {
         return false;
     }
     let stopped = queue.front(0).is_some_and(|first| first.due <= *looked);
@@ -253,13 +269,20 @@ fn has_stopped<T>(queue: &mut Queue<'_, Ticket<T>>, at: Moment, looked: &mut u64
 
 /// When a waiter whose projected turn is `turn` must be polled again.
 #[inline]
-fn next_look<T>(queue: &mut Queue<'_, Ticket<T>>, at: Moment, rank: usize, turn: u64, early: u8) -> u64 {
-    let soon = at.grace_after(at.now);
-    match queue.front(0) {
-        _ if rank == 0 => turn,
-        Some(first) if at.grace_after(first.due) <= at.now => soon,
-        _ if rank == 1 => turn.max(soon),
-        // Many waiters can be due at once. If all kept looking at this pace, they would slow the line that they wait for.
-        _ => turn.max(at.now.saturating_add((soon - at.now).saturating_mul(1 << early.saturating_sub(1).min(31)))),
+fn next_look<T>(place: &mut Place<'_, Ticket<T>>, at: &Moment, rank: usize, turn: u64, patience: &mut u64) -> u64 {
+    if rank == 0 {
+        return turn;
     }
+    if place.front(0).is_some_and(|first| first.due < at.lately) {
+        return at.soon;
+    }
+    if rank == 1 {
+        return turn.max(at.soon);
+    }
+    // Many waiters can be due at once. If all kept looking every grace, they would slow the line that they wait for.
+    let earliest = later(at.soon, *patience);
+    if place.is_queued() && place.own().due <= at.now {
+        *patience = later(*patience, earliest - at.now);
+    }
+    turn.max(earliest)
 }

@@ -4,6 +4,7 @@ use core::fmt::Debug;
 
 use super::BucketState;
 use super::rate::span;
+use super::wide::later;
 use crate::{AcquireError, TryAcquireError};
 
 /// The arithmetic inside a [`RateLimiter`](super::RateLimiter): a bucket, a strict window, or several of them.
@@ -19,7 +20,7 @@ pub trait Meter {
 
     /// Lets time pass. The other methods act as of the latest moment given.
     #[doc(hidden)]
-    fn advance(&mut self, moment: Moment);
+    fn advance(&mut self, moment: &Moment);
 
     /// When `cost` can be taken, if nothing is taken before `from` and `ahead` is taken first.
     ///
@@ -63,6 +64,18 @@ pub struct Moment {
     pub(super) slack: u64,
     /// Whether anyone has been waiting since the previous moment.
     pub(super) waited: bool,
+    /// One grace from now. Any timer that is due has fired by then, and on a simulated clock every woken task has run.
+    pub(super) soon: u64,
+    /// The earliest time that is less than a grace ago.
+    pub(super) lately: u64,
+}
+
+impl Moment {
+    #[inline]
+    pub(super) fn new(now: u64, slack: u64, waited: bool) -> Self {
+        let grace = slack.max(1);
+        Self { now, slack, waited, soon: later(now, grace), lately: now.saturating_sub(grace - 1) }
+    }
 }
 
 /// A cost, or a sum of costs.

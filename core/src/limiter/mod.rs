@@ -11,7 +11,6 @@ mod error;
 mod gate;
 mod in_flight;
 mod interface;
-#[cfg(not(paceline_loom))]
 mod keyed;
 mod line;
 mod meter;
@@ -32,7 +31,6 @@ pub use bucket_state::BucketState;
 pub use error::RateError;
 pub use in_flight::{Begin, InFlight};
 pub use interface::{EndStream, Limiter, OnRefusal, Refused, YieldError};
-#[cfg(not(paceline_loom))]
 pub use keyed::*;
 pub use meter::Meter;
 pub use multi::{MultiLimiter, Rule, WithCosts};

@@ -94,7 +94,7 @@ impl<const N: usize> Meter for [Rule; N] {
         self.iter().zip(costs).try_for_each(|(rule, cost)| rule.meter().fits(cost))
     }
 
-    fn advance(&mut self, moment: Moment) {
+    fn advance(&mut self, moment: &Moment) {
         self.iter_mut().for_each(|rule| rule.meter_mut().advance(moment));
     }
 

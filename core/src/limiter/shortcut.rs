@@ -83,11 +83,11 @@ impl Shortcut {
     /// Opens the shortcut, if `bucket` fits. The lock is held, the word is withdrawn, and nobody waits.
     #[inline]
     pub(super) fn publish(&self, bucket: &BucketState) {
-        if bucket.capacity.max(bucket.deficit) <= RANGE.into() && bucket.capacity == bucket.stated_capacity() {
+        if bucket.capacity().max(bucket.deficit) <= RANGE.into() && bucket.headroom == 0 {
             self.since.store(bucket.last, Release);
             self.gain.store(bucket.gain, Release);
             self.price.store(bucket.price, Release);
-            self.capacity.store(bucket.capacity as u64, Release);
+            self.capacity.store(bucket.capacity() as u64, Release);
             self.word.store(self.origin.load(Relaxed) + bucket.deficit as u64, Release);
         }
     }

@@ -1,10 +1,32 @@
-//! Arithmetic in 128 bits that stays small on a 32-bit target.
+//! Arithmetic on numbers wider than a microcontroller's registers, where each operation must be linked only once.
 
 /// The whole product.
-#[cfg_attr(target_pointer_width = "64", inline)]
-#[cfg_attr(not(target_pointer_width = "64"), inline(never))]
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
 pub(super) const fn product(a: u64, b: u64) -> u128 {
-    a as u128 * b as u128
+    // Rates and costs mostly fit in 32 bits, and a Cortex-M0 then multiplies once in place of four times.
+    if cfg!(target_os = "none") && (a | b) >> 32 == 0 { (a * b) as u128 } else { a as u128 * b as u128 }
+}
+
+/// Adds `a` times `b`, saturating.
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
+pub(super) fn add_product(total: &mut u128, a: u64, b: u64) {
+    *total = total.saturating_add(product(a, b));
+}
+
+/// Subtracts `a` times `b`, saturating.
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
+pub(super) fn sub_product(total: &mut u128, a: u64, b: u64) {
+    *total = total.saturating_sub(product(a, b));
+}
+
+/// The time `span` after `time`, saturating.
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
+pub(super) fn later(time: u64, span: u64) -> u64 {
+    time.saturating_add(span)
 }
 
 /// The quotient rounded down, or `u64::MAX` if that is too large or `divisor` is zero.
@@ -14,11 +36,19 @@ pub(super) fn quotient(dividend: u128, divisor: u64) -> u64 {
         u64::MAX
     } else if divisor == 1 {
         dividend as u64
+    } else if let Ok(narrow) = u64::try_from(dividend) {
+        narrow / divisor
     } else if cfg!(target_pointer_width = "64") {
-        u64::try_from(dividend).map_or_else(|_| (dividend / u128::from(divisor)) as u64, |narrow| narrow / divisor)
+        (dividend / u128::from(divisor)) as u64
     } else {
         long_division(dividend, divisor)
     }
+}
+
+/// The quotient rounded up, or `u64::MAX` if that is too large. Zero needs no divisor.
+#[inline]
+pub(super) fn quotient_up(dividend: u128, divisor: u64) -> u64 {
+    dividend.checked_sub(1).map_or(0, |less| quotient(less, divisor).saturating_add(1))
 }
 
 /// One bit a step, since the compiler's routine takes over a kilobyte of flash. The quotient must fit.

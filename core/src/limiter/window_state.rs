@@ -95,7 +95,7 @@ impl<G: Log> Meter for Window<G> {
         at_most(self.rate.tokens, cost)
     }
 
-    fn advance(&mut self, moment: Moment) {
+    fn advance(&mut self, moment: &Moment) {
         self.last = self.last.max(moment.now);
         while let Some(entry) = self.oldest().filter(|entry| entry.expires <= self.last) {
             self.expired = entry.through;

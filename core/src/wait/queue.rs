@@ -171,7 +171,8 @@ impl<'a, P, const LANES: usize> Queue<'a, P, LANES> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     fn unlink(&mut self, node: NonNull<Node<P>>, lane: usize) {
         // SAFETY: both callers found the node in this lane. Its owner may free it once the store is seen, and it is
         // not touched after that.
@@ -236,7 +237,8 @@ impl<'a, P, const LANES: usize> Place<'a, P, LANES> {
     }
 
     /// Steps out of line, and says whether this waiter was in it.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub(crate) fn leave(&mut self) -> bool {
         let lane = self.node.lane.load(Ordering::Relaxed);
         if lane >= LANES {

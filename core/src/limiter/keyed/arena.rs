@@ -17,7 +17,7 @@ pub(super) struct Arena {
 }
 
 impl Arena {
-    pub(super) const fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self { chunks: OnceLock::new(), free: Locked::new((Vec::new(), 0)) }
     }
 

@@ -5,6 +5,7 @@ use super::quota::Refill;
 use super::slot::{Locked, Slot};
 use super::{KeyTable, KeyedError, KeyedLimiter, Quota};
 use crate::limiter::debug_by_name;
+use crate::sync::const_fn;
 use crate::{Clock, DefaultLock, Lock};
 
 /// A token bucket for each of up to `N` keys at a time, with no heap. [`KeyedLimiter`] has the methods.
@@ -40,18 +41,25 @@ pub struct InlineKeys<K, const N: usize, L> {
 }
 
 impl<K: Eq + Clone, C: Clock, const N: usize> InlineKeyedBuckets<K, C, N> {
-    /// Buckets whose rate and burst `quota` chooses by key. They can live in a `static`.
-    pub const fn new(quota: fn(&K) -> Quota, clock: C) -> Self {
-        Self::with_lock(quota, clock)
+    const_fn! {
+        /// Buckets whose rate and burst `quota` chooses by key. They can live in a `static`.
+        pub const fn new(quota: fn(&K) -> Quota, clock: C) -> Self {
+            Self::with_lock(quota, clock)
+        }
     }
 }
 
 impl<K: Eq + Clone, C: Clock, const N: usize, L: Lock> InlineKeyedBuckets<K, C, N, L> {
-    /// As `new`, behind the [`Lock`] that the type names.
-    pub const fn with_lock(quota: fn(&K) -> Quota, clock: C) -> Self {
-        const { assert!(N > 0, "N is 0: make room for at least 1 key") };
-        let keys = Locked::new((heapless::Vec::new(), 0));
-        Self { table: InlineKeys { quota, keys, slots: [const { Slot::new() }; N] }, clock }
+    const_fn! {
+        /// As `new`, behind the [`Lock`] that the type names.
+        pub const fn with_lock(quota: fn(&K) -> Quota, clock: C) -> Self {
+            const { assert!(N > 0, "N is 0: make room for at least 1 key") };
+            #[cfg(not(paceline_loom))]
+            let slots = [const { Slot::new() }; N];
+            #[cfg(paceline_loom)]
+            let slots = core::array::from_fn(|_| Slot::new());
+            Self { table: InlineKeys { quota, keys: Locked::new((heapless::Vec::new(), 0)), slots }, clock }
+        }
     }
 }
 

@@ -1,5 +1,5 @@
 use crate::limiter::bucket_state::checked_burst;
-use crate::limiter::wide::{product, quotient};
+use crate::limiter::wide::{product, quotient_up};
 use crate::{BucketState, Rate, RateError};
 
 /// The rate and burst of one key's bucket.
@@ -37,10 +37,10 @@ impl Quota {
     pub(super) fn bucket(self, refill: Refill, now: u64) -> BucketState {
         let mut bucket = BucketState::full(self.reduced, self.burst);
         let owed = match refill.full_at.saturating_sub(now) {
-            1.. if bucket.gain == 0 => bucket.capacity,
+            1.. if bucket.gain == 0 => bucket.capacity(),
             wait => product(wait, bucket.gain).saturating_sub(refill.excess.into()),
         };
-        (bucket.deficit, bucket.last) = (owed.min(bucket.capacity), now);
+        (bucket.deficit, bucket.last) = (owed.min(bucket.capacity()), now);
         bucket
     }
 }
@@ -59,7 +59,7 @@ impl Refill {
 
     #[inline]
     pub(super) fn of(bucket: &BucketState) -> Self {
-        let wait = bucket.deficit.checked_sub(1).map_or(0, |short| quotient(short, bucket.gain).saturating_add(1));
+        let wait = quotient_up(bucket.deficit, bucket.gain);
         let excess = product(wait, bucket.gain).saturating_sub(bucket.deficit) as u64;
         Self { full_at: bucket.last.saturating_add(wait), excess }
     }

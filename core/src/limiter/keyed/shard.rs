@@ -24,14 +24,15 @@ pub(super) enum Unpacked {
 impl Packed {
     pub(super) const FULL: Self = Self(0);
     const SLOT: u64 = 1 << 63;
-    /// This leaves 52 bits for the time, which is 52 days.
-    const EXCESS_BITS: u32 = 11;
+    /// The top bits below `SLOT` say how many of the rest are the excess. The time has what remains.
+    const VALUE_BITS: u32 = 58;
 
     #[inline]
-    pub(super) fn refill(refill: Refill, epoch: u64) -> Option<Self> {
-        let time = refill.full_at.saturating_sub(epoch);
-        let fits = time < Self::SLOT >> Self::EXCESS_BITS && refill.excess < 1 << Self::EXCESS_BITS;
-        fits.then_some(Self(time << Self::EXCESS_BITS | refill.excess))
+    pub(super) fn refill(Refill { full_at, excess }: Refill, epoch: u64) -> Option<Self> {
+        let time = full_at.saturating_sub(epoch);
+        let width = u64::BITS - excess.leading_zeros();
+        let fits = width < 32 && time >> (Self::VALUE_BITS - width) == 0;
+        fits.then(|| Self(u64::from(width) << Self::VALUE_BITS | time << width | excess))
     }
 
     pub(super) fn slot(number: usize) -> Self {
@@ -43,7 +44,8 @@ impl Packed {
         if self.0 & Self::SLOT != 0 {
             return Unpacked::Slot((self.0 - Self::SLOT) as usize);
         }
-        let (time, excess) = (self.0 >> Self::EXCESS_BITS, self.0 % (1 << Self::EXCESS_BITS));
+        let (width, value) = (self.0 >> Self::VALUE_BITS, self.0 % (1 << Self::VALUE_BITS));
+        let (time, excess) = (value >> width, value % (1 << width));
         Unpacked::Refill(Refill { full_at: epoch + time, excess })
     }
 }

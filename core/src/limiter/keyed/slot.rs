@@ -3,6 +3,7 @@
 use super::Quota;
 use super::quota::Refill;
 use crate::limiter::gate::Gate;
+use crate::sync::const_fn;
 use crate::wait::WaitList;
 use crate::{BucketState, Clock, Lock};
 
@@ -16,8 +17,10 @@ pub(super) struct Slot<L> {
 }
 
 impl<L: Lock> Slot<L> {
-    pub(super) const fn new() -> Self {
-        Self { gate: Gate::new(BucketState::full((1, 1), 1)), leases: Locked::new(0) }
+    const_fn! {
+        pub(super) const fn new() -> Self {
+            Self { gate: Gate::new(BucketState::full((1, 1), 1)), leases: Locked::new(0) }
+        }
     }
 
     /// Starts this idle slot afresh for a key.

@@ -6,7 +6,7 @@ use core::task::{Context, Poll};
 use pin_project_lite::pin_project;
 
 use super::line::{Answer, Line, Request, Ticket};
-use super::meter::{Meter, Moment, not_yet};
+use super::meter::{Meter, Moment, not_yet, reading};
 #[cfg(all(feature = "std", target_has_atomic = "64"))]
 use super::{meter::Tally, shortcut::Shortcut};
 use crate::sync::const_fn;
@@ -89,7 +89,7 @@ impl<M: Meter, L: Lock> Gate<M, L> {
         if let Some(bucket) = line.meter.as_bucket() {
             self.shortcut.withdraw(bucket);
         }
-        let at = Moment::new(clock.now().as_nanos(), nanos(clock.slack()), queue.len(0) > 0);
+        let at = Moment::new(reading(clock), nanos(clock.slack()), queue.len(0) > 0);
         line.meter.advance(&at);
         at
     }

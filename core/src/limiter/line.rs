@@ -7,8 +7,8 @@
 //! change the first two are woken if their timers have become too late. The others are put right as they move up.
 //!
 //! A first waiter that is overdue is either late like everyone else, or no longer polled. To tell which, a waiter
-//! behind it looks twice, a *grace* apart. The executor ran in between, so whoever was due at the first look and has
-//! still not been polled is taken out of line, and joins the back if it is polled again.
+//! behind it looks twice, a *grace* apart. The executor ran in between, so a waiter whose timer had fired by the first look
+//! and who has still not been polled is taken out of line. It joins the back if it is polled again.
 
 use core::task::Waker;
 
@@ -154,7 +154,7 @@ impl<M: Meter> Line<M> {
         } else if turn > request.latest.max(now) {
             Answer::TooLate { now, turn }
         } else {
-            let due = next_look(place, at, rank, turn, &mut request.patience);
+            let due = next_look(place, at, rank, turn, &mut request.patience).min(request.latest.max(at.soon));
             let joins = !place.is_queued();
             place.wait(0, waker);
             if joins {
@@ -254,13 +254,15 @@ impl<M: Meter> Line<M> {
     }
 }
 
-/// Whether the first waiter was already due at the caller's last look, a grace or more ago. If not, this is a look.
+/// Whether the first waiter's timer had fired by the caller's last look, a grace or more ago. If not, this is a look.
 #[inline]
 fn has_stopped<T>(queue: &mut Queue<'_, Ticket<T>>, at: &Moment, looked: &mut u64) -> bool {
     if *looked >= at.lately {
+        // After the clock has stepped back, the caller would otherwise look once a grace until it had caught up.
+        *looked = at.now.min(*looked);
         return false;
     }
-    let stopped = queue.front(0).is_some_and(|first| first.due <= *looked);
+    let stopped = queue.front(0).is_some_and(|first| later(first.due, at.slack) <= *looked);
     if !stopped {
         *looked = at.now;
     }

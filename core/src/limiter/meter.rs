@@ -5,7 +5,7 @@ use core::fmt::Debug;
 use super::BucketState;
 use super::rate::span;
 use super::wide::later;
-use crate::{AcquireError, TryAcquireError};
+use crate::{AcquireError, Clock, TryAcquireError};
 
 /// The arithmetic inside a [`RateLimiter`](super::RateLimiter): a bucket, a strict window, or several of them.
 ///
@@ -76,6 +76,12 @@ impl Moment {
         let grace = slack.max(1);
         Self { now, slack, waited, soon: later(now, grace), lately: now.saturating_sub(grace - 1) }
     }
+}
+
+/// The time now. It stops short of never, so that a turn that never comes is not granted at the end of time.
+#[inline]
+pub(super) fn reading(clock: &impl Clock) -> u64 {
+    clock.now().as_nanos().min(u64::MAX - 1)
 }
 
 /// A cost, or a sum of costs.

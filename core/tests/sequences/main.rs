@@ -40,19 +40,16 @@ fn a_buckets_arithmetic_is_exact() {
 }
 
 #[test]
-#[ignore = "fails until the line is mended"]
 fn limiters_keep_to_their_model() {
     run(3000, limiter::check);
 }
 
 #[test]
-#[ignore = "fails until the line is mended"]
 fn keyed_limiters_keep_to_their_model() {
     run(1000, limiter::check_keyed);
 }
 
 #[test]
-#[ignore = "fails until the line is mended"]
 fn no_value_makes_a_limiter_panic() {
     run(1000, limiter::check_extremes);
 }

@@ -13,7 +13,7 @@ use super::shard::{Owner, Packed, Shard, Unpacked};
 use super::slot::Locked;
 use super::{KeyTable, KeyedError, KeyedLimiter, Quota};
 use crate::limiter::debug_by_name;
-use crate::limiter::meter::{Meter, not_yet};
+use crate::limiter::meter::{Meter, not_yet, reading};
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::{BucketState, Clock, DefaultLock, RateError};
@@ -109,7 +109,7 @@ impl<K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher> KeyTable for HeapKeys<K, S
 
     #[inline]
     fn admit(&self, key: &K, call: Call, clock: &impl Clock) -> Admission<'_, DefaultLock> {
-        let visit = Visit { table: self, clock, now: clock.now().as_nanos() };
+        let visit = Visit { table: self, clock, now: reading(clock) };
         let hash = self.hasher.hash_one(key);
         let known = visit.in_shard(home(hash), |shard| {
             if shard.is_due_a_sweep() { None } else { visit.serve_known(shard, hash, key, call) }

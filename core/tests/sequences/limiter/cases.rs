@@ -29,7 +29,6 @@ fn run<F: Future>(clock: &HandClock, waiter: &mut Probe<F>) -> (F::Output, usize
 }
 
 #[test]
-#[ignore = "fails until the line is mended"]
 fn a_step_back_starts_no_busy_loop_behind_a_frozen_waiter() {
     let clock = &HandClock::new(0, 0);
     let bucket = TokenBucket::empty(one_in(10), 2, clock);
@@ -42,7 +41,6 @@ fn a_step_back_starts_no_busy_loop_behind_a_frozen_waiter() {
 }
 
 #[test]
-#[ignore = "fails until the line is mended"]
 fn a_stall_just_before_its_timer_fires_costs_no_waiter_its_place() {
     let clock = &HandClock::new(0, 10);
     let bucket = TokenBucket::empty(one_in(101), 1, clock);
@@ -54,7 +52,6 @@ fn a_stall_just_before_its_timer_fires_costs_no_waiter_its_place() {
 }
 
 #[test]
-#[ignore = "fails until the line is mended"]
 fn a_waiter_far_back_is_refused_when_its_time_is_up() {
     let clock = &HandClock::new(0, 0);
     let window = StrictWindow::new(Rate::new(3, Duration::from_nanos(10)), clock);
@@ -73,7 +70,6 @@ fn a_waiter_far_back_is_refused_when_its_time_is_up() {
 }
 
 #[test]
-#[ignore = "fails until the line is mended"]
 fn a_turn_that_never_comes_is_not_granted_at_the_end_of_time() {
     let (clock, once) = (&HandClock::new(0, 0), Rate::new(1, Duration::MAX));
     let (bucket, window) = (TokenBucket::new(once, 1, clock), StrictWindow::new(once, clock));

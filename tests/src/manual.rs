@@ -25,6 +25,7 @@ pages! {
     clocks = "docs/clocks.md",
     comparison = "docs/comparison.md",
     examples = "docs/examples.md",
+    limiters = "docs/limiters.md",
     map = "docs/map.md",
     migrating = "docs/migrating.md",
     observing = "docs/observing.md",

@@ -2,6 +2,7 @@
 //!
 //! Each part is wrapped in an audit that checks it as it is used. A failure names its seed.
 
+mod crowds;
 mod limiter;
 mod pipeline;
 mod pool;
@@ -10,6 +11,7 @@ mod seeds;
 mod stage;
 mod world;
 
+use std::future::poll_fn;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -19,12 +21,21 @@ use paceline::sim::{Sim, Task};
 use pipeline::Pipeline;
 use world::World;
 
+/// Turns a busy loop into a failure that names its seed.
+fn without_spinning(future: impl Future<Output = ()>) -> impl Future<Output = ()> {
+    let (mut future, mut polls) = (Box::pin(future), 0..10_000);
+    poll_fn(move |cx| {
+        polls.next().expect("a pipeline is in a busy loop");
+        future.as_mut().poll(cx)
+    })
+}
+
 fn simulate(seed: u64) {
     let sim = Sim::with_seed(seed);
     let world = Rc::new(World::new(seed, sim.clock()));
     let launch = || {
         let pipeline = Rc::new(Pipeline::new(world.clone()));
-        (pipeline.clone(), sim.spawn(pipeline.run()))
+        (pipeline.clone(), sim.spawn(without_spinning(pipeline.run())))
     };
     let mut pipelines: Vec<(Rc<Pipeline>, Task<()>)> = (0..world.pick(1..=3)).map(|_| launch()).collect();
     let mut frozen = Vec::new();

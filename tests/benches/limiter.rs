@@ -21,6 +21,7 @@ fn main() {
     free_tokens();
     unshared();
     waiters();
+    fine_rate();
     cancelling();
     keyed();
 }
@@ -178,6 +179,19 @@ fn waiters() {
             &mut [("paceline", &mut ours), ("governor", &mut governor), ("leaky-bucket", &mut leaky)],
         );
     }
+}
+
+/// Slack is what keeps this at 100,000 ns on timers that tick once a millisecond.
+fn fine_rate() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let take_all = async || {
+        let bucket = TokenBucket::empty(Rate::per_second(10_000), 1, TokioClock::new());
+        for _ in 0..2_000 {
+            bucket.acquire(1).await.unwrap();
+        }
+    };
+    Table::new("Bucket of 10,000 a second with a burst of 1: real time for a grant")
+        .row("one caller on tokio", &mut [("paceline", &mut || time(2_000, || runtime.block_on(take_all())))]);
 }
 
 fn cancelling() {

@@ -5,8 +5,8 @@ use std::time::Duration;
 use futures_util::future::{join, join_all, poll_immediate};
 use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use paceline::{
-    AcquireError, Clock, InlineKeyedBuckets, InlineWindow, KeyedBuckets, Limiter, MultiLimiter, Pool, Quota, Rate,
-    Rule, StrictWindow, TokenBucket,
+    AcquireError, Clock, InlineKeyedBuckets, InlineWindow, KeyedBuckets, Limiter, MultiLimiter, Pool, QuantaClock,
+    Quota, Rate, Rule, StrictWindow, TokenBucket,
 };
 use paceline_tests::{Rig, conformance, ms};
 
@@ -251,4 +251,16 @@ async fn a_thousand_waiters_need_few_polls(rig: Rig<impl Clock>) {
         assert!(tokio::task::unconstrained(waiters.collect::<Vec<_>>()).await.is_sorted());
         assert!(polls.get() <= 4000, "{} polls at {per_second} a second", polls.get());
     }
+}
+
+#[test]
+fn a_bucket_on_the_cycle_counter_waits_on_the_timers_that_it_wraps() {
+    paceline_tests::runners::tokio(async |timers| {
+        let rig = Rig::new(QuantaClock::new(timers.clock), false);
+        let bucket = TokenBucket::empty(one_each(10), 1, rig.clock);
+        rig.assert_times(&grants(&rig, bucket, &[1; 3]).await, &[10, 20, 30]);
+        assert!(rig.clock.timeout(ms(5), rig.clock.sleep(Duration::MAX)).await.is_err());
+        // The counter keeps to real time, but for its calibration.
+        assert!(timers.elapsed() >= ms(30));
+    });
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, StreamExt, stream};
+use paceline::prelude::*;
 use paceline::sim::Sim;
 use paceline::{InlineKeyedBuckets, KeyTable, KeyedBuckets, KeyedError, KeyedLimiter, Quota, Rate, RateError};
 
@@ -110,6 +111,19 @@ fn threads_share_each_bucket_and_the_cap_exactly() {
         [(); 3].map(|()| scope.spawn(take)).into_iter().map(|taker| taker.join().unwrap()).sum()
     });
     assert_eq!((granted, keyed.keys()), (500 * 4, 500));
+}
+
+#[test]
+fn a_key_paces_a_stream_and_a_full_table_loses_no_item() {
+    let sim = Sim::new();
+    let hosts = KeyedBuckets::new(1, |_: &str| SLOW, sim.clock());
+    let run = |host| {
+        let limiter = hosts.for_key(host);
+        let outcomes = stream::iter(1..=3).rate_limit(&limiter).map(|outcome| outcome.map_err(|refused| refused.item));
+        sim.run(outcomes.collect::<Vec<_>>()).unwrap()
+    };
+    assert_eq!((run("first"), sim.elapsed()), (vec![Ok(1), Ok(2), Ok(3)], ms(2000)));
+    assert_eq!(run("second"), [Err(1), Err(2), Err(3)]);
 }
 
 #[test]

@@ -4,9 +4,9 @@ use alloc::borrow::ToOwned;
 use alloc::boxed::Box;
 use core::borrow::Borrow;
 use core::hash::{BuildHasher, Hash};
-use std::hash::RandomState;
 
 use super::arena::Arena;
+use super::hasher::KeyHasher;
 use super::limiter::{Admission, Call};
 use super::quota::Refill;
 use super::shard::{Owner, Packed, Shard, Unpacked};
@@ -21,7 +21,7 @@ use crate::{BucketState, Clock, DefaultLock, RateError};
 /// A token bucket for each client or host. [`KeyedLimiter`] has the methods.
 ///
 /// `K` is the key as callers pass it, so `str` looks keys up without allocating. Idle keys are cleared in the course
-/// of later calls. The default hasher is the standard library's, which withstands keys chosen to collide.
+/// of later calls. The default hasher is SipHash-1-3 with a random key, which withstands keys chosen to collide.
 ///
 /// ```
 /// use core::time::Duration;
@@ -38,7 +38,7 @@ use crate::{BucketState, Clock, DefaultLock, RateError};
 /// let retry_after = TryAcquireError::NotYet(Duration::from_secs(10));
 /// assert_eq!(clients.try_acquire("bob", 1), Err(KeyedError::Bucket(retry_after)));
 /// ```
-pub type KeyedBuckets<K, C, S = RandomState> = KeyedLimiter<HeapKeys<K, S>, C>;
+pub type KeyedBuckets<K, C, S = KeyHasher> = KeyedLimiter<HeapKeys<K, S>, C>;
 
 /// The [`KeyTable`] of [`KeyedBuckets`].
 pub struct HeapKeys<K: ToOwned + ?Sized, S> {
@@ -67,7 +67,7 @@ impl<K: Hash + Eq + ToOwned + ?Sized, C: Clock> KeyedBuckets<K, C> {
     /// If `max_keys` is zero. [`try_new`](Self::try_new) returns an error instead.
     #[track_caller]
     pub fn new(max_keys: usize, quota: impl Fn(&K) -> Quota + Send + Sync + 'static, clock: C) -> Self {
-        Self::with_hasher(max_keys, quota, clock, RandomState::new())
+        Self::with_hasher(max_keys, quota, clock, KeyHasher::random())
     }
 
     /// As `new`, for a cap from configuration.
@@ -145,7 +145,7 @@ impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn serve_known(
         &self,
         shard: &mut Shard<K::Owned>,
@@ -153,12 +153,23 @@ impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_
         key: &K,
         call: Call,
     ) -> Option<Admission<'a, DefaultLock>> {
+        // Touching the key's likeliest place lets that cache miss overlap the one for the table's control bytes.
+        let likeliest = shard.keys.get_bucket(hash as usize & (shard.keys.num_buckets() - 1));
+        core::hint::black_box(likeliest.map(|(_, packed)| *packed));
+
         let (_, packed) = shard.keys.find_mut(hash, |(known, _)| known.borrow() == key)?;
+        if let Unpacked::Refill(refill) = packed.unpack(shard.epoch)
+            && let Some(refill) = call.quota.take(call.cost, refill, shard.now)
+            && let Some(repacked) = Packed::refill(refill, shard.epoch)
+        {
+            *packed = repacked;
+            return Some(Ok(None));
+        }
         Some(self.serve(packed, shard.epoch, shard.now, call))
     }
 
     /// Answers from the key's 8 bytes if that is possible, and otherwise lends its gate.
-    #[inline(always)]
+    #[inline(never)]
     fn serve(&self, packed: &mut Packed, epoch: u64, now: u64, call: Call) -> Admission<'a, DefaultLock> {
         let refill = match packed.unpack(epoch) {
             Unpacked::Refill(refill) => refill,

@@ -8,6 +8,8 @@ mod acquire;
 mod arena;
 mod error;
 #[cfg(feature = "std")]
+mod hasher;
+#[cfg(feature = "std")]
 mod heap;
 mod inline;
 mod limiter;

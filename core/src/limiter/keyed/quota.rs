@@ -32,6 +32,21 @@ impl Quota {
         self.reduced == (bucket.gain, bucket.price) && self.burst == bucket.burst
     }
 
+    /// The common case of taking from [`bucket`](Self::bucket): the tokens are free, and 64 bits hold every step.
+    #[cfg(feature = "std")]
+    #[inline]
+    pub(super) fn take(self, cost: u64, refill: Refill, now: u64) -> Option<Refill> {
+        let (gain, price) = self.reduced;
+        let owed = refill.full_at.saturating_sub(now).checked_mul(gain)?.saturating_sub(refill.excess);
+        let owed = owed.checked_add(cost.checked_mul(price)?)?;
+        let (wait, excess) = match gain {
+            0 => return None,
+            1 => (owed, 0),
+            _ => (owed.div_ceil(gain), owed.checked_next_multiple_of(gain)? - owed),
+        };
+        (owed <= self.burst.saturating_mul(price)).then_some(Refill { full_at: now.checked_add(wait)?, excess })
+    }
+
     /// This quota's bucket at `now`. If another quota left `refill`, the bucket is no worse than empty.
     #[inline]
     pub(super) fn bucket(self, refill: Refill, now: u64) -> BucketState {

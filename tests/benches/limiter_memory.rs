@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 use std::pin::pin;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Waker};
 use std::time::Duration;
 
 use futures_util::future::join3;
@@ -60,7 +60,7 @@ fn count(label: &str, limiter: impl Limiter) {
     };
     let mut work = pin!(join3(turns(), turns(), turns()));
     let context = &mut Context::from_waker(Waker::noop());
-    let counted = allocation_counter::measure(|| while let Poll::Pending = work.as_mut().poll(context) {});
+    let counted = allocation_counter::measure(|| while work.as_mut().poll(context).is_pending() {});
     println!("| {label} | {} |", counted.count_total);
     assert_eq!(counted.count_total, 0, "{label} allocates");
 }

@@ -45,7 +45,7 @@ async fn grants(rig: &Rig<impl Clock>, limiter: impl Limiter, costs: &[u64]) -> 
         order.borrow_mut().push(index);
         rig.elapsed()
     };
-    let times = join_all(costs.iter().enumerate().map(|caller| call(caller))).await;
+    let times = join_all(costs.iter().enumerate().map(call)).await;
     assert!(order.take().is_sorted());
     times
 }
@@ -123,7 +123,7 @@ async fn a_call_counts_from_when_it_finishes(rig: Rig<impl Clock>) {
         rig.sleep(millis).await;
         start
     };
-    rig.assert_times(&join_all([50, 5, 30, 1].map(|millis| call(millis))).await, &[0, 0, 25, 70]);
+    rig.assert_times(&join_all([50, 5, 30, 1].map(call)).await, &[0, 0, 25, 70]);
 }
 
 async fn the_tightest_of_several_limits_decides(rig: Rig<impl Clock>) {
@@ -246,7 +246,7 @@ async fn a_thousand_waiters_need_few_polls(rig: Rig<impl Clock>) {
             });
             counted.await.map(|()| index).unwrap()
         };
-        let waiters: FuturesUnordered<_> = (0..1000).map(|index| waiter(index)).collect();
+        let waiters: FuturesUnordered<_> = (0..1000).map(waiter).collect();
         // The unconstrained form keeps tokio's own budget from adding polls.
         assert!(tokio::task::unconstrained(waiters.collect::<Vec<_>>()).await.is_sorted());
         assert!(polls.get() <= 4000, "{} polls at {per_second} a second", polls.get());

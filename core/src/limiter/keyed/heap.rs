@@ -109,12 +109,11 @@ impl<K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher> KeyTable for HeapKeys<K, S
 
     #[inline]
     fn admit(&self, key: &K, call: Call, clock: &impl Clock) -> Admission<'_, DefaultLock> {
-        let visit = Visit { table: self, clock, now: reading(clock) };
-        let hash = self.hasher.hash_one(key);
-        let known = visit.in_shard(home(hash), |shard| {
-            if shard.is_due_a_sweep() { None } else { visit.serve_known(shard, hash, key, call) }
-        });
-        known.unwrap_or_else(|| visit.tidy_and_serve(hash, key, call))
+        let (now, hash) = (reading(clock), self.hasher.hash_one(key));
+        let visit = Visit { table: self, clock, now, key, hash, call };
+        let known =
+            visit.in_shard(home(hash), |shard| if shard.is_due_a_sweep() { None } else { visit.serve_known(shard) });
+        known.unwrap_or_else(|| visit.tidy_and_serve())
     }
 
     fn keys(&self) -> usize {
@@ -133,6 +132,9 @@ struct Visit<'a, 'c, K: ToOwned + ?Sized, S, C> {
     table: &'a HeapKeys<K, S>,
     clock: &'c C,
     now: u64,
+    key: &'c K,
+    hash: u64,
+    call: Call,
 }
 
 impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_, K, S, C> {
@@ -146,13 +148,8 @@ impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_
     }
 
     #[inline(always)]
-    fn serve_known(
-        &self,
-        shard: &mut Shard<K::Owned>,
-        hash: u64,
-        key: &K,
-        call: Call,
-    ) -> Option<Admission<'a, DefaultLock>> {
+    fn serve_known(&self, shard: &mut Shard<K::Owned>) -> Option<Admission<'a, DefaultLock>> {
+        let &Self { key, hash, call, .. } = self;
         // Touching the key's likeliest place lets that cache miss overlap the one for the table's control bytes.
         let likeliest = shard.keys.get_bucket(hash as usize & (shard.keys.num_buckets() - 1));
         core::hint::black_box(likeliest.map(|(_, packed)| *packed));
@@ -200,15 +197,15 @@ impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_
 
     /// Serves a key that may be new, after any sweep that is due.
     #[inline(never)]
-    fn tidy_and_serve(&self, hash: u64, key: &K, call: Call) -> Admission<'a, DefaultLock> {
+    fn tidy_and_serve(&self) -> Admission<'a, DefaultLock> {
         let mut swept = false;
         let mut attempt = || {
-            self.in_shard(home(hash), |shard| {
+            self.in_shard(home(self.hash), |shard| {
                 if shard.is_due_a_sweep() {
                     shard.sweep(self);
                     swept = true;
                 }
-                self.serve_known(shard, hash, key, call).or_else(|| self.serve_new(shard, hash, key, call))
+                self.serve_known(shard).or_else(|| self.serve_new(shard))
             })
         };
         let max_keys = self.table.max_keys;
@@ -220,24 +217,19 @@ impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_
                 self.in_shard(index, |shard| shard.reclaim(self));
                 self.table.keys() < max_keys
             };
-            if !self.shards_from(hash).any(has_room) {
+            if !self.all_shards().any(has_room) {
                 break Err(KeyedError::TooManyKeys { max_keys });
             }
         };
         if swept {
-            self.sweep_others(hash);
+            self.sweep_others();
         }
         admission
     }
 
     /// Adds the key, unless the table is at its cap.
-    fn serve_new(
-        &self,
-        shard: &mut Shard<K::Owned>,
-        hash: u64,
-        key: &K,
-        call: Call,
-    ) -> Option<Admission<'a, DefaultLock>> {
+    fn serve_new(&self, shard: &mut Shard<K::Owned>) -> Option<Admission<'a, DefaultLock>> {
+        let &Self { key, hash, call, .. } = self;
         let HeapKeys { stored, max_keys, .. } = self.table;
         let owned = (self.table.keys() < *max_keys).then(|| key.to_owned())?;
         shard.make_room(self);
@@ -254,9 +246,9 @@ impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_
     }
 
     /// Shards that no call reaches would otherwise keep their idle keys.
-    fn sweep_others(&self, hash: u64) {
+    fn sweep_others(&self) {
         let mut visited = 0;
-        for index in self.shards_from(hash) {
+        for index in self.all_shards() {
             self.in_shard(index, |shard| {
                 if visited < SWEEP_BUDGET && shard.is_due_a_sweep() {
                     visited += shard.keys.len();
@@ -266,9 +258,9 @@ impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_
         }
     }
 
-    /// Every shard, starting with that of `hash`.
-    fn shards_from(&self, hash: u64) -> core::ops::Range<usize> {
-        home(hash)..home(hash) + self.table.shards.len()
+    /// Every shard, starting with the key's own.
+    fn all_shards(&self) -> core::ops::Range<usize> {
+        home(self.hash)..home(self.hash) + self.table.shards.len()
     }
 }
 

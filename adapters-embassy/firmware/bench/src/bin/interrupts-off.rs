@@ -13,6 +13,9 @@ use paceline::{DefaultLock, Inline, InlineWindow, Lock, Pool, Priority, Rate, To
 use paceline_embassy::EmbassyClock;
 
 const CLOCK: EmbassyClock = EmbassyClock::new();
+const PLAIN: Rate = Rate::per_second(300);
+/// A ratio that does not reduce, so that the credit for a large cost passes 64 bits.
+const AWKWARD: Rate = Rate::new(10_800_000_000_001, Duration::from_secs(3_600));
 
 /// Runs `N` callers at once, twice over. Every third loses patience, and `meddle` runs after each.
 async fn crowd<const N: usize>(caller: impl AsyncFn(usize), meddle: impl Fn(usize)) {
@@ -38,15 +41,16 @@ async fn pool<const N: usize>() {
     .await;
 }
 
-async fn bucket<const N: usize, L: Lock>() {
-    let bucket = TokenBucket::<_, L>::with_lock(Rate::per_second(300), 2, CLOCK);
+/// Every cost is a multiple of `unit`, of which `rate` gives 300 a second.
+async fn bucket<const N: usize, L: Lock>(rate: Rate, unit: u64) {
+    let bucket = TokenBucket::<_, L>::with_lock(rate, 2 * unit, CLOCK);
     crowd::<N>(
-        async |id| _ = bucket.acquire(1 + id as u64 % 2).await,
+        async |id| _ = bucket.acquire((1 + id as u64 % 2) * unit).await,
         |id| match id {
-            1 => bucket.refund(1),
-            3 => bucket.charge(1),
+            1 => bucket.refund(unit),
+            3 => bucket.charge(unit),
             _ if id == N + 3 => bucket.close(),
-            _ => _ = bucket.try_acquire(1),
+            _ => _ = bucket.try_acquire(unit),
         },
     )
     .await;
@@ -74,11 +78,13 @@ bench::image!({
     name("pool, 4 callers\n");
     pool::<32>().await;
     name("pool, 32 callers\n");
-    bucket::<4, DefaultLock>().await;
+    bucket::<4, DefaultLock>(PLAIN, 1).await;
     name("bucket, 4 callers\n");
-    bucket::<32, DefaultLock>().await;
+    bucket::<32, DefaultLock>(PLAIN, 1).await;
     name("bucket, 32 callers\n");
-    bucket::<4, PanicRawMutex>().await;
+    bucket::<4, DefaultLock>(AWKWARD, 10_000_000).await;
+    name("bucket, 128-bit division\n");
+    bucket::<4, PanicRawMutex>(PLAIN, 1).await;
     name("bucket, PanicRawMutex\n");
     new_rate().await;
     name("bucket, set_rate\n");

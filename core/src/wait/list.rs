@@ -58,12 +58,8 @@ impl<L: Lock, S, P, const LANES: usize> WaitList<L, S, P, LANES> {
                 section(state, Queue::new(lanes, &mut afterwards))
             })
         });
-        if let Some(waker) = afterwards.wake.take() {
-            waker.wake();
-        }
-        if let Some(waker) = afterwards.wake_second.take() {
-            waker.wake();
-        }
+        // Not left to the end of the scope, where a waker's panic would leak the value being returned.
+        drop(afterwards);
         result
     }
 }
@@ -121,7 +117,13 @@ impl<L: Lock, S, P, const LANES: usize> Drop for Waiter<'_, L, S, P, LANES> {
     fn drop(&mut self) {
         if self.node.is_queued() {
             // SAFETY: only a pinned waiter can have joined the line, and it does not move now.
-            unsafe { Pin::new_unchecked(self) }.with(|_, place| place.leave());
+            let mut this = unsafe { Pin::new_unchecked(self) };
+            // The node is about to be freed. If the lock panics, the second try either unlinks it or aborts.
+            let leave = || {
+                this.as_mut().with(|_, place| place.leave());
+                false
+            };
+            Finish(Some(leave)).run();
         }
     }
 }

@@ -78,12 +78,24 @@ impl<P> Node<P> {
     }
 }
 
-/// The wakers that one hold of the lock has taken out, to be dealt with after it.
+/// The wakers that one hold of the lock has taken out. Dropping this deals with each, even if another panics.
 #[derive(Default)]
 pub(super) struct Afterwards {
-    pub(super) wake: Option<Waker>,
-    pub(super) wake_second: Option<Waker>,
+    wake: WakeOnDrop,
+    wake_second: WakeOnDrop,
     discard: Option<Waker>,
+}
+
+#[derive(Default)]
+struct WakeOnDrop(Option<Waker>);
+
+impl Drop for WakeOnDrop {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(waker) = self.0.take() {
+            waker.wake();
+        }
+    }
 }
 
 /// The waiters, in `LANES` lines that are each first come, first served. Every operation is O(1).
@@ -127,8 +139,8 @@ impl<'a, P, const LANES: usize> Queue<'a, P, LANES> {
     #[inline]
     pub(crate) fn wake_second(&mut self, lane: usize) {
         if let Some(waker) = self.after_first(lane).and_then(|node| self.contents(node).waker.take()) {
-            debug_assert!(self.afterwards.wake_second.is_none(), "one hold of the lock wakes one second waiter");
-            self.afterwards.wake_second = Some(waker);
+            debug_assert!(self.afterwards.wake_second.0.is_none(), "one hold of the lock wakes one second waiter");
+            self.afterwards.wake_second.0 = Some(waker);
         }
     }
 
@@ -166,8 +178,8 @@ impl<'a, P, const LANES: usize> Queue<'a, P, LANES> {
     #[inline]
     fn wake(&mut self, node: Option<NonNull<Node<P>>>) {
         if let Some(waker) = node.and_then(|node| self.contents(node).waker.take()) {
-            debug_assert!(self.afterwards.wake.is_none(), "one hold of the lock wakes one front waiter");
-            self.afterwards.wake = Some(waker);
+            debug_assert!(self.afterwards.wake.0.is_none(), "one hold of the lock wakes one front waiter");
+            self.afterwards.wake.0 = Some(waker);
         }
     }
 

@@ -123,7 +123,6 @@ unsafe impl ScopedRawMutex for Fussy {
 }
 
 #[test]
-#[ignore = "the freed waiter stays in line"]
 fn a_waiter_leaves_the_line_even_if_the_lock_panics_as_it_is_dropped() {
     let (pool, task) = (Pool::<Fussy>::with_lock(1), Task::default());
     let held = pool.try_acquire(1).unwrap();

@@ -133,20 +133,17 @@ fn use_a_window(window: &StrictWindow<ByHand, impl Lock>) {
 }
 
 #[test]
-#[ignore = "a panic in a waker's drop leaks the result of the section"]
 fn a_pool_survives_a_panic_in_any_waker_or_job() {
     panic_in_each(&[WakerClone, WakerWake, WakerDrop, Job, Destructor], || use_a_pool(&Pool::new(3)));
     panic_in_each(&WAKER_CALLS, || use_a_pool(&Pool::<LocalLock>::with_lock(3)));
 }
 
 #[test]
-#[ignore = "a panic in the first wake loses the second"]
 fn a_bucket_survives_a_panic_in_any_waker() {
     panic_in_each(&WAKER_CALLS, || use_a_bucket(&TokenBucket::new(Rate::per_second(1), 4, ByHand::default())));
 }
 
 #[test]
-#[ignore = "a panic in the first wake loses the second"]
 fn a_window_survives_a_panic_in_any_waker() {
     panic_in_each(&WAKER_CALLS, || use_a_window(&StrictWindow::new(Rate::per_second(3), ByHand::default())));
 }

@@ -178,6 +178,11 @@ impl<'a, M: Meter, C: Clock, L: Lock> Wait<'a, M, C, L> {
         }
     }
 
+    /// Whether the line has granted the tokens since this was last asked.
+    pub(super) fn take_grant(self: Pin<&mut Self>) -> bool {
+        core::mem::take(&mut self.project().request.granted)
+    }
+
     #[inline]
     fn poll_answer(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Answer {
         let this = self.as_mut().project();

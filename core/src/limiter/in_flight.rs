@@ -59,14 +59,25 @@ pin_project! {
         #[pin]
         wait: Wait<'a, M, C, L>,
     }
+
+    impl<M: Meter, C: Clock, L: Lock> PinnedDrop for Begin<'_, M, C, L> {
+        fn drop(this: Pin<&mut Self>) {
+            let this = this.project();
+            // A waker panicked in the poll that was granted, so no guard was made.
+            if this.wait.take_grant() {
+                drop(InFlight { limiter: this.limiter, cost: *this.cost });
+            }
+        }
+    }
 }
 
 impl<'a, M: Meter, C: Clock, L: Lock> Future for Begin<'a, M, C, L> {
     type Output = Result<InFlight<'a, M, C, L>, AcquireError>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        ready!(this.wait.poll_patiently(cx))?;
+        let mut this = self.project();
+        ready!(this.wait.as_mut().poll_patiently(cx))?;
+        this.wait.take_grant();
         Poll::Ready(Ok(InFlight { limiter: this.limiter, cost: *this.cost }))
     }
 }

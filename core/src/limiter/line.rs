@@ -43,12 +43,14 @@ pub(super) struct Request {
     patience: u64,
     pub(super) begun: bool,
     holds: bool,
+    /// Noted under the lock, since a waker may panic before the answer reaches the caller.
+    pub(super) granted: bool,
 }
 
 impl Request {
     #[inline]
     pub(super) fn new(longest: u64, holds: bool) -> Self {
-        Self { latest: longest, looked: 0, patience: 0, begun: false, holds }
+        Self { latest: longest, looked: 0, patience: 0, begun: false, holds, granted: false }
     }
 }
 
@@ -150,6 +152,7 @@ impl<M: Meter> Line<M> {
             if let Some(second) = place.second(0).filter(|_| rank == 0) {
                 second.due = second.due.max(now);
             }
+            request.granted = true;
             self.grant(cost, request.holds)
         } else if turn > request.latest.max(now) {
             Answer::TooLate { now, turn }

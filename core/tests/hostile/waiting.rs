@@ -120,13 +120,13 @@ fn use_a_bucket(bucket: &TokenBucket<ByHand, impl Lock>) {
 fn use_a_window(window: &StrictWindow<ByHand, impl Lock>) {
     let mut crowd = Crowd::default();
     window.try_acquire(3).unwrap();
-    let calls = [(); 3].map(|()| crowd.join(window.begin(1)));
+    let calls = [(); 4].map(|()| crowd.join(window.begin(1)));
     crowd.move_to_another_task(calls[1]);
     survives(|| window.refund(2));
     crowd.expect_to_end(&calls[..2]);
     window.clock().skip_an_hour();
-    // With someone in line whose turn has come, a try wakes them.
-    survives(|| drop(window.try_begin(1)));
+    // As their timers would. The first is granted in the same hold of the lock that drops its waker and wakes the next.
+    calls.into_iter().for_each(|call| crowd.poll(call));
     crowd.expect_to_end(&calls);
     window.clock().skip_an_hour();
     assert_eq!((window.try_acquire(3), window.waiting()), (Ok(()), 0), "a call is counted as in flight for ever");

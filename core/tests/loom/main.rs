@@ -5,6 +5,7 @@
 
 #![cfg(paceline_loom)]
 
+mod keyed;
 mod limiter;
 mod map;
 mod pool;

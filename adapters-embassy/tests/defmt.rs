@@ -15,7 +15,7 @@ macro_rules! assert_format {
 
 assert_format! {
     AcquireError, TryAcquireError, TryAcquireError<()>, KeyedError, Refused<u8, AcquireError>, TimedOut,
-    InsertError<u8>, InsertErrorKind, LimitError, RateError, ZeroSlots,
+    InsertError<u8>, InsertErrorKind, LimitError, RateError,
     RetryError<u8>, RetryError<u8, AcquireError>, Cause<u8>, GaveUp,
     Instant, Rate, Quota, BucketState, Priority, Inline<8>, Limit, Event, Counts, EmbassyClock,
 }

@@ -59,7 +59,12 @@ impl Clock for TokioClock {
 
     #[inline]
     fn sleep_until(&self, deadline: Instant) -> TokioSleep {
-        TokioSleep { deadline, timer: None }
+        TokioSleep { deadline, just_set: false, timer: None }
+    }
+
+    #[inline]
+    fn sleep(&self, span: Duration) -> TokioSleep {
+        TokioSleep { deadline: self.now() + span, just_set: !span.is_zero(), timer: None }
     }
 
     /// Tokio rounds a deadline up to a millisecond, and then its wait for the operating system as well.
@@ -83,6 +88,8 @@ pin_project! {
     #[must_use = "futures do nothing unless awaited"]
     pub struct TokioSleep {
         deadline: Instant,
+        // The deadline was ahead when the clock was read for it, so the first poll need not read it again.
+        just_set: bool,
         // Made on the first poll, because making one needs a runtime.
         #[pin]
         timer: Option<time::Sleep>,
@@ -96,7 +103,7 @@ impl Future for TokioSleep {
         let mut this = self.project();
         // Tokio's timer stays pending past its deadline until the next tick, and for as long as the task's budget is
         // spent, which would let a busy job outlive its timeout. Nor does `is_elapsed` tell: shutdown sets it too.
-        if TokioClock.now() >= *this.deadline {
+        if !std::mem::take(this.just_set) && TokioClock.now() >= *this.deadline {
             return Poll::Ready(());
         }
         if this.timer.is_none() {

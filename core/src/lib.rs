@@ -41,40 +41,58 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
-mod time;
-pub use time::*;
-
-mod sync;
-
-mod wait;
-pub use wait::*;
-
-mod pool;
-pub use pool::*;
-
+mod limit_error;
 mod limiter;
-pub use limiter::*;
-
-mod retry;
-pub use retry::*;
-
-mod reorder;
-pub use reorder::*;
-
-mod source;
-
 mod map;
-pub use map::*;
-
-mod pipeline;
-pub use pipeline::*;
-
-/// The traits whose methods make up the API: `use paceline::prelude::*`.
-pub mod prelude {
-    pub use crate::{Clock, Limiter, ParallelIteratorExt, ParallelStreamExt};
-}
-
 pub mod observe;
-
+mod pipeline;
+mod pool;
+mod reorder;
+mod retry;
 #[cfg(feature = "sim")]
 pub mod sim;
+mod source;
+mod sync;
+mod time;
+mod wait;
+
+pub use limit_error::LimitError;
+pub use limiter::{
+    BucketState, EndStream, ForKey, InFlight, InlineKeyedBuckets, InlineWindow, KeyTable, KeyedError, KeyedLimiter,
+    Limiter, Meter, MultiLimiter, OnRefusal, Quota, Rate, RateError, RateLimiter, Refused, Rule, TokenBucket,
+    WithCosts, YieldError,
+};
+pub use map::{Inline, ParallelMap, Storage};
+pub use pipeline::{ParallelIteratorExt, ParallelStreamExt, RateLimit};
+pub use pool::{Permit, Pool, Priority};
+pub use reorder::{InlineReorderBuffer, InsertError, InsertErrorKind, ReorderBufferIn};
+pub use retry::{Cause, GaveUp, Retry, RetryError, Retrying, Setback};
+pub use time::{Clock, Instant, TimedOut};
+pub use wait::{AcquireError, CriticalSectionLock, DefaultLock, LocalLock, Lock, TryAcquireError};
+
+#[cfg(feature = "std")]
+pub use limiter::KeyedBuckets;
+#[cfg(feature = "quanta")]
+pub use limiter::QuantaClock;
+#[cfg(feature = "alloc")]
+pub use {limiter::StrictWindow, map::Limit, reorder::ReorderBuffer};
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+pub use {pool::OwnedPermit, time::DynClock};
+
+/// The futures that this crate's methods return. Code that awaits them need not name them.
+pub mod futures {
+    #[cfg(feature = "quanta")]
+    pub use crate::limiter::QuantaSleep;
+    pub use crate::limiter::{AcquireKeyed, AcquireTokens, AcquireWithin, Begin};
+    pub use crate::pipeline::{ForEach, KeepRunning, TryForEach};
+    pub use crate::pool::{PoolAcquire, PoolIdle, PoolRun};
+    pub use crate::time::Timeout;
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    pub use crate::{pool::PoolAcquireOwned, time::DynSleep};
+}
+
+/// The traits whose methods make up the API: `use paceline::prelude::*`.
+// `Limiter` stays out: in scope, its `acquire` would hide a limiter's own behind an `Arc`.
+pub mod prelude {
+    pub use crate::{Clock, ParallelIteratorExt, ParallelStreamExt};
+}

@@ -10,6 +10,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use futures_util::stream;
+use paceline::futures::*;
 use paceline::observe::*;
 use paceline::sim::*;
 use paceline::*;
@@ -91,18 +92,18 @@ impl<T> Clone for Part<T> {
 
 #[test]
 fn plain_values_have_all_three() {
-    are!("Send Sync Unpin": Instant, TimedOut, AcquireError, TryAcquireError, TryAcquireError<()>, ZeroSlots, Priority,
+    are!("Send Sync Unpin": Instant, TimedOut, AcquireError, TryAcquireError, TryAcquireError<()>, Priority,
         Rate, RateError, Quota, Rule, BucketState, KeyedError, EndStream, YieldError, Limit, LimitError, Inline<2>,
-        CarryOn<true>, InsertErrorKind, Event, Counts, Chart, Stalled, GaveUp, redis::AcquireError,
+        InsertErrorKind, Event, Counts, Chart, Stalled, GaveUp, redis::AcquireError,
         redis::TryAcquireError, redis::ConfigError, redis::ServerError, redis::ServerErrorKind);
 }
 
 #[test]
 fn containers_follow_their_contents() {
     are!("Send Sync Unpin": Refused<u8, u8>, RetryError<u8>, Cause<u8>, Setback<u8>, InsertError<u8>,
-        FailFast<u8, true>, ReorderBuffer<u8>, InlineReorderBuffer<u8, 2>);
+        ReorderBuffer<u8>, InlineReorderBuffer<u8, 2>);
     are!("!Send !Sync Unpin": Refused<Local, u8>, RetryError<Local>, Cause<Local>, GaveUp<Local>, Setback<Unshared>,
-        InsertError<Local>, FailFast<Local, true>, ReorderBuffer<Local>, InlineReorderBuffer<Local, 2>);
+        InsertError<Local>, ReorderBuffer<Local>, InlineReorderBuffer<Local, 2>);
     are!("Send !Sync Unpin": ReorderBuffer<Unshared> /* ReorderBufferIn */);
 }
 

@@ -68,7 +68,7 @@ refused! {
     an_inline_key_table_with_no_room: "_ = InlineKeyedBuckets::<u8, _, ___>::new(|_| Quota::new(RATE, 1), clock);",
         wrong "0", right "1", says ["E0080", "at least 1 key"];
     a_static_pool_with_no_slots: "static POOL: Pool = Pool::new(___);",
-        wrong "0", right "1", says ["E0080", "a pool's limit is 0"];
+        wrong "0", right "1", says ["E0080", "the limit is 0"];
     a_constant_rate_of_zero: "const NONE: Rate = Rate::per_second(___);",
         wrong "0", right "1", says ["E0080", "the rate is 0"];
     a_constant_burst_of_zero: "const NONE: BucketState = BucketState::new(RATE, ___);",

@@ -1,7 +1,6 @@
-use core::fmt;
-
 use super::slots::HeapSlots;
 use super::storage::{Bounds, Sealed, Storage};
+use crate::LimitError;
 use crate::reorder::ring::HeapRing;
 
 /// The size of a map on the heap, for when a plain number is not enough.
@@ -30,13 +29,13 @@ impl Limit {
     /// If `jobs` is 0.
     #[track_caller]
     pub const fn new(jobs: usize) -> Self {
-        assert!(jobs > 0, "{}", LimitError::ZeroLimit.advice());
+        LimitError::assert_limit(jobs);
         Self { jobs, window: jobs.saturating_mul(4), own_wakers: true }
     }
 
     /// As [`new`](Self::new), for a limit that comes from configuration.
-    pub const fn try_new(jobs: usize) -> Result<Self, LimitError> {
-        if jobs > 0 { Ok(Self::new(jobs)) } else { Err(LimitError::ZeroLimit) }
+    pub fn try_new(jobs: usize) -> Result<Self, LimitError> {
+        LimitError::check_limit(jobs).map(|()| Self::new(jobs))
     }
 
     /// Lets an ordered map hold up to `window` items, running or finished. An unordered map's window is its limit.
@@ -114,42 +113,3 @@ impl Bounds for Limit {
         self.own_wakers
     }
 }
-
-/// A limit or a window that cannot work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[non_exhaustive]
-pub enum LimitError {
-    /// No job could ever start.
-    ZeroLimit,
-    /// No value could ever be held.
-    ZeroWindow,
-    /// The window could not hold the jobs that are meant to run.
-    WindowBelowLimit {
-        /// The window that was asked for.
-        window: usize,
-        /// The limit that it must reach.
-        limit: usize,
-    },
-}
-
-impl LimitError {
-    pub(crate) const fn advice(self) -> &'static str {
-        match self {
-            Self::ZeroLimit => "the limit is 0: it must be at least 1",
-            Self::ZeroWindow => "the window is 0: it must be at least 1",
-            Self::WindowBelowLimit { .. } => "the window must be at least the limit",
-        }
-    }
-}
-
-impl fmt::Display for LimitError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Self::WindowBelowLimit { window, limit } = self {
-            write!(f, "the window is {window} and the limit is {limit}: ")?;
-        }
-        f.write_str(self.advice())
-    }
-}
-
-impl core::error::Error for LimitError {}

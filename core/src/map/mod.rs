@@ -16,7 +16,7 @@ mod wake;
 
 pub use engine::ParallelMap;
 #[cfg(feature = "alloc")]
-pub use limit::{Limit, LimitError};
+pub use limit::Limit;
 pub(crate) use policy::Policy;
-pub use policy::{CarryOn, FailFast};
+pub(crate) use policy::{CarryOn, FailFast};
 pub use storage::{Inline, Storage};

@@ -7,8 +7,9 @@
 use futures_core::Stream;
 
 use super::{ForEach, KeepRunning, RateLimit, TryForEach};
+use crate::map::{CarryOn, FailFast};
 use crate::source::{FromIter, FromStream, Source};
-use crate::{CarryOn, FailFast, Limiter, ParallelMap, Storage, YieldError};
+use crate::{Limiter, ParallelMap, Storage, YieldError};
 
 /// The methods that add a stage after `$source`, which `$wrap` makes from `self` and which yields `$item`.
 macro_rules! stage_methods {

@@ -22,6 +22,7 @@ pub use run::PoolRun;
 use shortcut::Shortcut;
 use state::{IDLE_LANE, LANES, Lanes, State, Ticket};
 
+use crate::LimitError;
 use crate::sync::const_fn;
 use crate::wait::{DefaultLock, Lock, TryAcquireError, WaitList, Waiter};
 
@@ -69,7 +70,7 @@ impl Pool {
     /// # Errors
     ///
     /// If `limit` is 0.
-    pub fn try_new(limit: usize) -> Result<Self, ZeroSlots> {
+    pub fn try_new(limit: usize) -> Result<Self, LimitError> {
         Self::try_with_lock(limit)
     }
 }
@@ -89,7 +90,7 @@ impl<L: Lock> Pool<L> {
         /// If `limit` is 0.
         #[track_caller]
         pub const fn with_lock(limit: usize) -> Self {
-            ZeroSlots::assert(limit);
+            LimitError::assert_limit(limit);
             Self { shortcut: Shortcut::new(limit), list: WaitList::new(State::new(limit)) }
         }
     }
@@ -99,8 +100,8 @@ impl<L: Lock> Pool<L> {
     /// # Errors
     ///
     /// If `limit` is 0.
-    pub fn try_with_lock(limit: usize) -> Result<Self, ZeroSlots> {
-        ZeroSlots::check(limit).map(|()| Self::with_lock(limit))
+    pub fn try_with_lock(limit: usize) -> Result<Self, LimitError> {
+        LimitError::check_limit(limit).map(|()| Self::with_lock(limit))
     }
 
     /// Runs `job` in one slot, which is freed when the job ends, panics or is dropped.
@@ -166,7 +167,7 @@ impl<L: Lock> Pool<L> {
     /// error instead.
     #[track_caller]
     pub fn set_limit(&self, limit: usize) {
-        ZeroSlots::assert(limit);
+        LimitError::assert_limit(limit);
         self.change(|state| state.limit = limit);
     }
 
@@ -175,8 +176,8 @@ impl<L: Lock> Pool<L> {
     /// # Errors
     ///
     /// If `limit` is 0, and then nothing changes.
-    pub fn try_set_limit(&self, limit: usize) -> Result<(), ZeroSlots> {
-        ZeroSlots::check(limit).map(|()| self.set_limit(limit))
+    pub fn try_set_limit(&self, limit: usize) -> Result<(), LimitError> {
+        LimitError::check_limit(limit).map(|()| self.set_limit(limit))
     }
 
     /// Grants nothing until [`resume`](Self::resume). Holders carry on, and waiters keep their places.
@@ -268,29 +269,3 @@ impl<L: Lock> fmt::Debug for Pool<L> {
             .finish()
     }
 }
-
-/// A [`Pool`] was given a limit of 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct ZeroSlots;
-
-impl ZeroSlots {
-    const MESSAGE: &str = "a pool's limit is 0: make it at least 1, and pause the pool to start nothing";
-
-    fn check(limit: usize) -> Result<(), Self> {
-        if limit == 0 { Err(Self) } else { Ok(()) }
-    }
-
-    #[track_caller]
-    const fn assert(limit: usize) {
-        assert!(limit != 0, "{}", Self::MESSAGE);
-    }
-}
-
-impl fmt::Display for ZeroSlots {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Self::MESSAGE)
-    }
-}
-
-impl core::error::Error for ZeroSlots {}

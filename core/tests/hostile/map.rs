@@ -7,9 +7,10 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use futures_util::{FutureExt, Stream, StreamExt};
+use paceline::futures::PoolRun;
 use paceline::prelude::*;
 use paceline::sim::Sim;
-use paceline::{Inline, Limit, Pool, PoolRun, Rate, Retry, TokenBucket};
+use paceline::{Inline, Limit, Pool, Rate, Retry, TokenBucket};
 
 use crate::fuse::Call::{self, *};
 use crate::fuse::{Tracked, enter, panic_in_each, survives};

@@ -10,7 +10,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use paceline::sim::Sim;
-use paceline::{AcquireError, Clock, Pool, TryAcquireError, ZeroSlots};
+use paceline::{AcquireError, Clock, LimitError, Pool, TryAcquireError};
 
 use crate::Probe;
 
@@ -110,13 +110,13 @@ fn the_largest_limit_counts_exactly() {
 
 #[test]
 fn a_limit_of_zero_is_refused() {
-    assert_eq!(Pool::try_new(0).unwrap_err(), ZeroSlots);
+    assert_eq!(Pool::try_new(0).unwrap_err(), LimitError::ZeroLimit);
     let pool = Pool::try_new(2).unwrap();
-    assert_eq!(pool.try_set_limit(0), Err(ZeroSlots));
+    assert_eq!(pool.try_set_limit(0), Err(LimitError::ZeroLimit));
     for panic in [catch_unwind(|| drop(Pool::new(0))), catch_unwind(|| pool.set_limit(0))] {
         let panic = panic.unwrap_err();
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        assert_eq!(message, Some(&*ZeroSlots.to_string()));
+        assert_eq!(message, Some(&*LimitError::ZeroLimit.to_string()));
     }
     assert_eq!(pool.limit(), 2);
 }

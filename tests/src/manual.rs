@@ -1,4 +1,5 @@
-//! Runs the code in the README and the manual as doctests. `.ci/firmware` checks that of `firmware.md`.
+//! Runs the code in the README and the manual as doctests. `.ci/firmware` checks that of `firmware.md`, and
+//! paceline-redis that of `sharing-a-quota.md`.
 
 macro_rules! pages {
     ($($module:ident = $path:literal,)*) => {
@@ -13,7 +14,7 @@ macro_rules! pages {
                 let entry = entry.unwrap();
                 let page = format!("docs/{}", entry.file_name().display());
                 let has_code = std::fs::read_to_string(entry.path()).unwrap().contains("```rust");
-                assert!(!has_code || ["docs/firmware.md", $($path),*].contains(&&*page), "{page} is not listed");
+                assert!(!has_code || ["docs/firmware.md", "docs/sharing-a-quota.md", $($path),*].contains(&&*page), "{page} is not listed");
             }
         }
     };
@@ -24,6 +25,7 @@ pages! {
     choosing = "docs/choosing.md",
     clocks = "docs/clocks.md",
     comparison = "docs/comparison.md",
+    examples = "docs/examples.md",
     examples = "docs/examples.md",
     limiters = "docs/limiters.md",
     map = "docs/map.md",

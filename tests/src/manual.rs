@@ -14,7 +14,8 @@ macro_rules! pages {
                 let entry = entry.unwrap();
                 let page = format!("docs/{}", entry.file_name().display());
                 let has_code = std::fs::read_to_string(entry.path()).unwrap().contains("```rust");
-                assert!(!has_code || ["docs/firmware.md", "docs/sharing-a-quota.md", $($path),*].contains(&&*page), "{page} is not listed");
+                let listed = ["docs/firmware.md", "docs/sharing-a-quota.md", $($path),*].contains(&&*page);
+                assert!(listed || !has_code, "{page} is not listed");
             }
         }
     };
@@ -25,7 +26,6 @@ pages! {
     choosing = "docs/choosing.md",
     clocks = "docs/clocks.md",
     comparison = "docs/comparison.md",
-    examples = "docs/examples.md",
     examples = "docs/examples.md",
     limiters = "docs/limiters.md",
     map = "docs/map.md",

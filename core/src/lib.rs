@@ -80,7 +80,7 @@ pub use {limiter::StrictWindow, map::Limit, reorder::ReorderBuffer};
 pub use {pool::OwnedPermit, time::DynClock};
 
 /// The futures that this crate's methods return. Code that awaits them need not name them.
-pub mod futures {
+pub mod future {
     #[cfg(feature = "quanta")]
     pub use crate::limiter::QuantaSleep;
     pub use crate::limiter::{AcquireKeyed, AcquireTokens, AcquireWithin, Begin};

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use futures_util::stream;
-use paceline::futures::*;
+use paceline::future::*;
 use paceline::observe::*;
 use paceline::sim::*;
 use paceline::*;

@@ -29,7 +29,7 @@ pub async fn run(options: &Options) -> Result<()> {
     let start = Instant::now();
 
     (1..=PROFILES)
-        .try_parallel_map(options.concurrency.get(), |id| async move {
+        .try_parallel_map(options.concurrency, |id| async move {
             let url = format!("{server}/profiles/{id}").parse()?;
             client.get(&url).await.map_err(|failure| anyhow!("{url}: {failure}"))
         })

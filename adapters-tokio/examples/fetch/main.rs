@@ -77,7 +77,7 @@ async fn fetch_all(file: &Path, options: &Options) -> Result<bool> {
     // Off this thread, so that requests go on while the output's reader is slow.
     let print = |report| spawn_blocking(move || Ok(writeln!(io::stdout(), "{report}")?));
 
-    let limit = options.concurrency.get();
+    let limit = options.concurrency;
     let printed = if options.ordered {
         lines.try_parallel_map_ordered(limit, fetch).try_for_each(print).await
     } else {

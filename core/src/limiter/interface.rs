@@ -20,6 +20,9 @@ use core::fmt;
 ///     }
 /// }
 /// ```
+#[diagnostic::on_unimplemented(
+    note = "pass a bucket or a window, or `for_key(..)` of keyed buckets; for a `Pool`, call `pool.run(..)` in the job"
+)]
 pub trait Limiter {
     /// Why tokens were refused.
     type Error;

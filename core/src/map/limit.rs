@@ -1,3 +1,5 @@
+use core::num::NonZeroUsize;
+
 use super::slots::HeapSlots;
 use super::storage::{Bounds, Sealed, Storage};
 use crate::LimitError;
@@ -69,31 +71,28 @@ impl Limit {
     }
 }
 
-impl Storage for Limit {}
+macro_rules! heap_storage {
+    ($size:ty, |$value:ident| $limit:expr) => {
+        impl Storage for $size {}
 
-impl Sealed for Limit {
-    type Slots<Fut> = HeapSlots<Fut>;
-    type Ring<T> = HeapRing<T>;
-    type Bounds = Self;
+        impl Sealed for $size {
+            type Slots<Fut> = HeapSlots<Fut>;
+            type Ring<T> = HeapRing<T>;
+            type Bounds = Limit;
 
-    fn into_bounds(self) -> Self {
-        self
-    }
+            #[inline]
+            #[track_caller]
+            fn into_bounds(self) -> Limit {
+                let $value = self;
+                $limit
+            }
+        }
+    };
 }
 
-impl Storage for usize {}
-
-impl Sealed for usize {
-    type Slots<Fut> = HeapSlots<Fut>;
-    type Ring<T> = HeapRing<T>;
-    type Bounds = Limit;
-
-    #[inline]
-    #[track_caller]
-    fn into_bounds(self) -> Limit {
-        Limit::new(self)
-    }
-}
+heap_storage!(Limit, |limit| limit);
+heap_storage!(usize, |jobs| Limit::new(jobs));
+heap_storage!(NonZeroUsize, |jobs| Limit::new(jobs.get()));
 
 impl Bounds for Limit {
     const ON_HEAP: bool = true;

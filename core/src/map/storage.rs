@@ -1,10 +1,11 @@
 use super::slots::{Slot, Slots};
 use crate::reorder::ring::{InlineRing, Ring};
 
-/// How many jobs a map runs, and where it keeps them: a `usize` or a `Limit` for the heap, or [`Inline`]. Sealed.
+/// How many jobs a map runs, and where it keeps them: a `usize`, `NonZeroUsize` or `Limit` for the heap, or
+/// [`Inline`]. Sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a limit for a map",
-    note = "pass `Inline::<N>::new()`, or with the `alloc` feature a `usize` or a `Limit`"
+    note = "pass `Inline::<N>::new()`, or with the `alloc` feature a `usize`, `NonZeroUsize` or `Limit`"
 )]
 pub trait Storage: Sealed {}
 

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use futures_util::{FutureExt, Stream, StreamExt};
-use paceline::futures::PoolRun;
+use paceline::future::PoolRun;
 use paceline::prelude::*;
 use paceline::sim::Sim;
 use paceline::{Inline, Limit, Pool, Rate, Retry, TokenBucket};

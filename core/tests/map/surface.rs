@@ -28,6 +28,13 @@ fn a_limit_that_cannot_work_is_refused_at_once() {
 }
 
 #[test]
+fn a_limit_that_cannot_be_zero_is_taken_as_it_is() {
+    let mut map = (0..9).parallel_map(std::num::NonZeroUsize::new(3).unwrap(), |_| yield_now());
+    assert!(map.poll_next_unpin(&mut Task::new().cx()).is_pending());
+    assert_eq!(map.running(), 3);
+}
+
+#[test]
 fn the_largest_limit_works() {
     let job = |id| async move { (yield_now().await, id).1 };
     let ids = (0..1_000).parallel_map_ordered(usize::MAX, job).collect();

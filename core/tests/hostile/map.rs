@@ -84,6 +84,7 @@ impl World {
 }
 
 type Ids<'a> = Pin<Box<dyn Stream<Item = usize> + 'a>>;
+type Form = fn(&World) -> Ids<'_>;
 
 fn id_of(outcome: Outcome) -> usize {
     outcome.unwrap_or_else(|item| item).0
@@ -111,8 +112,7 @@ macro_rules! forms {
 
 /// Panics in each call of each form, which `drive` polls. The pool and the task must come out whole.
 fn check(calls: &[Call], drive: fn(&World, &Task, &mut Ids<'_>)) {
-    let storages: [[for<'a> fn(&'a World) -> Ids<'a>; 6]; 3] =
-        [forms!(3), forms!(Limit::new(3).share_task_waker()), forms!(Inline::<3, 5>::new())];
+    let storages: [[Form; 6]; 3] = [forms!(3), forms!(Limit::new(3).share_task_waker()), forms!(Inline::<3, 5>::new())];
     for (index, form) in storages.as_flattened().iter().enumerate() {
         println!("storage {}, form {}", index / 6, index % 6);
         panic_in_each(calls, || {

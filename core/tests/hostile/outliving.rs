@@ -132,3 +132,21 @@ fn a_waiter_leaves_the_line_even_if_the_lock_panics_as_it_is_dropped() {
     drop(held);
     assert!(!task.is_woken(), "the pool woke a waiter that was freed");
 }
+
+/// No wake orders the two threads here, so ThreadSanitizer sees whether the hand-over itself does.
+#[test]
+fn a_waiter_may_be_freed_the_moment_another_thread_grants_it() {
+    let (pool, task) = (Pool::new(1), Task::default());
+    for _ in 0..100 {
+        let held = pool.try_acquire(1).unwrap();
+        let mut waiter = queue(&task, pool.acquire(1));
+        thread::scope(|scope| {
+            scope.spawn(|| drop(held));
+            while task.poll(waiter.as_mut()).is_pending() {
+                thread::yield_now();
+            }
+            drop(waiter);
+        });
+    }
+    assert_eq!((pool.running(), task.live_wakers()), (0, 0));
+}

@@ -30,9 +30,10 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
 fn compile(name: &str, body: &str) -> Result<(), String> {
     let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()))
         .args(["-", "--edition=2024", "--crate-type=lib", "--emit=obj", "--error-format=short"])
-        .args(["--crate-name", name, "--extern=paceline", "--out-dir"])
+        .args(["--crate-name", name, "--out-dir"])
         .arg(&*BUILT)
-        .args([Path::new("-L"), &BUILT, Path::new("-L"), &BUILT.join("deps")])
+        .arg(format!("--extern=paceline={}", BUILT.join("libpaceline.rlib").display()))
+        .arg(format!("-Ldependency={}", BUILT.join("deps").display()))
         .stdin(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()

@@ -1,13 +1,18 @@
-//! Buckets beside governor and leaky-bucket, each on the same source of time as ours.
+//! Limiters beside governor and leaky-bucket, each on the same source of time as ours.
 
 use std::hint::black_box;
 use std::num::NonZeroU32;
 use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, StreamExt, stream};
 use governor::clock::{FakeRelativeClock, MonotonicClock};
-use paceline::{BucketState, Clock, Instant, KeyedBuckets, QuantaClock, Quota, Rate, TokenBucket};
+use governor::prelude::StreamRateLimitExt;
+use paceline::prelude::*;
+use paceline::{
+    BucketState, InlineKeyedBuckets, InlineWindow, Instant, KeyedBuckets, MultiLimiter, QuantaClock, Quota, Rate, Rule,
+    StrictWindow, TokenBucket,
+};
 use paceline_smol::SmolClock;
 use paceline_tests::bench::{Sample, Table, block_on, time};
 use paceline_tokio::TokioClock;
@@ -19,6 +24,7 @@ const PLENTY: u32 = 1_000_000_000;
 
 fn main() {
     free_tokens();
+    other_limiters();
     unshared();
     waiters();
     fine_rate();
@@ -47,7 +53,10 @@ fn on_threads(threads: u64, work: impl Fn(u64) + Sync) -> Sample {
         let handles: Vec<_> = (0..threads).map(|thread| scope.spawn(move || run(thread))).collect();
         handles.into_iter().map(|handle| handle.join().unwrap()).unzip()
     });
-    Sample { operations: threads * CALLS, elapsed: *ended.iter().max().unwrap() - *began.iter().min().unwrap() }
+    let elapsed = *ended.iter().max().unwrap() - *began.iter().min().unwrap();
+    let together = ended.iter().min().unwrap().saturating_duration_since(*began.iter().max().unwrap());
+    // Threads that took turns did not contend, so such a round must not be the best one.
+    Sample { operations: threads * CALLS, elapsed: if together >= elapsed / 2 { elapsed } else { Duration::MAX } }
 }
 
 fn tries(threads: u64, granted: impl Fn() -> bool + Sync) -> Sample {
@@ -119,6 +128,55 @@ fn free_tokens() {
             ],
         );
     }
+}
+
+/// Governor has no strict window and takes nothing atomically from two limiters, so it stands in as the nearest thing.
+fn other_limiters() {
+    let mut table = Table::new("Other limiters: taking a free token, on quanta");
+    let clock = || QuantaClock::new(TokioClock::new());
+    let governor = || governor::RateLimiter::direct(per_second(PLENTY, PLENTY));
+    let (bucket, first, second) = (plentiful(clock()), governor(), governor());
+    let items = || stream::iter(0..black_box(CALLS));
+    table.row(
+        "rate_limit",
+        &mut [
+            ("paceline", &mut || time(CALLS, || block_on(items().rate_limit(&bucket).count()))),
+            ("governor", &mut || time(CALLS, || block_on(items().ratelimit_stream(&first).count()))),
+        ],
+    );
+
+    let plenty = Rate::new(PLENTY.into(), Duration::from_micros(100));
+    let (window, inline) =
+        (StrictWindow::new(plenty, clock()), InlineWindow::<_, 64>::new(Rate::per_second(PLENTY.into()), clock()));
+    let one_bucket = &mut || tries(1, || first.check().is_ok());
+    table.row(
+        "StrictWindow",
+        &mut [("paceline", &mut || tries(1, || window.try_acquire(1).is_ok())), ("governor's bucket", one_bucket)],
+    );
+    table.row(
+        "InlineWindow",
+        &mut [("paceline", &mut || tries(1, || inline.try_acquire(1).is_ok())), ("governor's bucket", one_bucket)],
+    );
+
+    let both =
+        MultiLimiter::new([(); 2].map(|()| Rule::bucket(Rate::per_second(PLENTY.into()), PLENTY.into())), clock());
+    table.row(
+        "MultiLimiter of two buckets",
+        &mut [
+            ("paceline", &mut || tries(1, || both.try_acquire([1, 1]).is_ok())),
+            ("two of governor's", &mut || tries(1, || first.check().is_ok() && second.check().is_ok())),
+        ],
+    );
+
+    let few = InlineKeyedBuckets::<u64, _, 8>::new(|_| Quota::new(Rate::per_second(1), PLENTY.into()), clock());
+    let theirs = governor::RateLimiter::keyed(per_second(1, PLENTY));
+    table.row(
+        "InlineKeyedBuckets, 8 keys",
+        &mut [
+            ("paceline", &mut || keyed_tries(1, 8, |key| few.try_acquire(key, 1).is_ok())),
+            ("governor", &mut || keyed_tries(1, 8, |key| theirs.check_key(key).is_ok())),
+        ],
+    );
 }
 
 /// Time stands still for both, since moving governor's fake clock would cost it an atomic of its own.

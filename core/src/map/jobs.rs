@@ -212,7 +212,6 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
     #[inline]
     pub fn park(&self, task: &Waker) {
         match &self.bells {
-            _ if self.running == 0 => {}
             Some(bells) if B::ON_HEAP => bells.park(task),
             _ if self.unswept => task.wake_by_ref(),
             _ => {}

@@ -70,7 +70,7 @@ impl<T, E, const ORDERED: bool> Policy<Result<T, E>> for FailFast<E, ORDERED> {
 
     fn screen(&mut self, output: Result<T, E>) -> Option<Result<T, E>> {
         match output {
-            Err(error) if self.finish_running => {
+            Err(error) => {
                 self.error.get_or_insert(error);
                 None
             }

@@ -73,7 +73,7 @@ impl Bells {
 
     #[inline]
     pub fn waker(&self, slot: usize, first_poll: bool) -> impl Deref<Target = Waker> {
-        waker::borrow(self.page(slot / SLOTS), slot % SLOTS, first_poll)
+        waker::borrow(self.page(slot / SLOTS), slot, first_poll)
     }
 
     /// Follows a first poll that left the job in `slot` pending.

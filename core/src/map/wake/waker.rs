@@ -39,9 +39,9 @@ impl Deref for Borrowed<'_> {
 }
 
 #[inline]
-pub(super) fn borrow(page: &Arc<Page>, offset: usize, first_poll: bool) -> impl Deref<Target = Waker> {
+pub(super) fn borrow(page: &Arc<Page>, slot: usize, first_poll: bool) -> impl Deref<Target = Waker> {
     let vtable = if first_poll { &FIRST_POLL } else { &VTABLE };
-    let data = Arc::as_ptr(page).wrapping_byte_add(offset_of!(Page, offsets) + offset % SLOTS);
+    let data = Arc::as_ptr(page).wrapping_byte_add(offset_of!(Page, offsets) + slot % SLOTS);
     // SAFETY: `data` meets the module's invariants, and `Borrowed` neither outlives the page nor drops the waker.
     Borrowed(ManuallyDrop::new(unsafe { Waker::new(data.cast(), vtable) }), PhantomData)
 }

@@ -183,3 +183,28 @@ fn the_picture_in_the_docs_is_current() {
     let saved = std::fs::read_to_string(path).unwrap();
     assert!(saved.lines().eq(chart.svg().lines()), "docs/timeline.svg is stale: run this test with REDRAW=1");
 }
+
+#[test]
+fn a_job_counts_as_running_from_its_first_poll_until_it_is_dropped() {
+    let counters = Counters::new();
+    let watch = Watch::new(Sim::new().clock(), &counters);
+    let mut jobs = [(); 3].map(|()| watch.job(pending::<()>()));
+    jobs[..2].iter_mut().for_each(|job| assert_eq!(job.now_or_never(), None));
+    assert_eq!(counters.read().running(), 2);
+    drop(jobs);
+    assert_eq!(counters.read().running(), 0);
+}
+
+#[test]
+fn text_rounds_to_the_nearest_column_and_shows_a_job_at_the_very_end() {
+    let sim = Sim::new();
+    let timeline = Timeline::new(sim.clock());
+    for (label, millis) in [("a", 20), ("b", 10), ("c", 0)] {
+        sim.run(timeline.job(label, after(&sim, millis, ()))).unwrap();
+    }
+    let text = timeline.chart("").text(10);
+    assert_eq!(
+        text.lines().skip(1).take(3).collect::<Vec<_>>(),
+        ["a |#######   |", "b |       ###|", "c |         #|"]
+    );
+}

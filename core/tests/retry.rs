@@ -1,14 +1,20 @@
 //! Retry on the simulator: jitter, the rules of one operation, and how it ends.
 
+#[path = "common/caused.rs"]
+mod caused;
+
 use std::cell::Cell;
 use std::collections::HashSet;
+use std::error::Error;
 use std::future::{Ready, ready};
 use std::rc::Rc;
 use std::time::Duration;
 
 use futures_util::future::join;
 use paceline::sim::{Sim, SimClock, SimSleep};
-use paceline::{Cause, Clock, GaveUp, Instant, Retry, RetryError};
+use paceline::{Cause, Clock, GaveUp, Instant, Rate, Retry, RetryError, TokenBucket};
+
+use caused::Caused;
 
 const fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
@@ -59,7 +65,7 @@ fn one_seed_gives_one_sequence() {
 #[test]
 fn operations_and_clones_of_one_policy_do_not_retry_in_step() {
     let sim = Sim::new();
-    for retry in [Retry::with_seed(sim.clock(), 0), Retry::new(sim.clock())] {
+    for retry in [Retry::with_seed(sim.clock(), 0), Retry::with_seed(sim.clock(), u64::MAX), Retry::new(sim.clock())] {
         let sequences = (0..50).flat_map(|_| [delays(&sim, &retry), delays(&sim, &retry.clone())]);
         assert_eq!(sequences.collect::<HashSet<_>>().len(), 100);
     }
@@ -148,4 +154,30 @@ fn an_attempt_that_timed_out_is_dropped_before_the_delay() {
     }
     task.abort();
     assert_eq!(Rc::strong_count(&alive), 1);
+}
+
+#[test]
+fn the_budget_ends_a_wait_for_a_token_with_the_last_error() {
+    let sim = Sim::new();
+    let bucket = TokenBucket::new(Rate::per_second(1), 1, sim.clock());
+    let retry = Retry::new(sim.clock()).budget(ms(500));
+    let error = sim.run(retry.run(fail).rate_limit(&bucket)).unwrap().unwrap_err();
+    assert_eq!(error, RetryError { cause: Cause::Failed("no route"), reason: GaveUp::OutOfTime, attempts: 1 });
+    assert_eq!((sim.elapsed(), bucket.waiting()), (ms(500), 0));
+}
+
+#[test]
+fn state_passes_from_each_attempt_to_the_next() {
+    let sim = Sim::new();
+    let retry = Retry::new(sim.clock()).no_jitter();
+    let run = retry.run_with(1, |count| ready((if count < 3 { Err(()) } else { Ok(count) }, count + 1)));
+    assert_eq!((sim.run(run), sim.elapsed()), (Ok(Ok(3)), ms(300)));
+}
+
+#[test]
+fn the_error_gives_up_the_last_one_and_its_source() {
+    let error = |cause| RetryError::<Caused> { cause, reason: GaveUp::OutOfRetries, attempts: 1 };
+    let (failed, timed_out) = (error(Cause::Failed(Caused(std::fmt::Error))), error(Cause::TimedOut));
+    assert!(failed.source().is_some_and(|source| source.is::<std::fmt::Error>()) && timed_out.source().is_none());
+    assert_eq!([failed, timed_out].map(|error| error.into_inner().is_some()), [true, false]);
 }

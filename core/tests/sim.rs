@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use paceline::sim::Sim;
-use paceline::{Clock, DynClock, Instant};
+use paceline::{Clock, DynClock, Instant, TimedOut};
 
 fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
@@ -160,4 +160,31 @@ fn a_sleep_wakes_the_task_that_polled_it_last() {
     let mut nap = pin!(sim.clock().sleep(ms(5)));
     assert!(nap.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
     assert_eq!((sim.run(nap), sim.elapsed()), (Ok(()), ms(5)));
+}
+
+#[test]
+fn a_task_aborted_before_its_poll_leaves_no_poll_to_its_successor() {
+    let sim = Sim::new();
+    sim.spawn(pending::<()>()).abort();
+    assert_eq!(sim.run(pending::<()>()).unwrap_err().tasks, 0);
+    sim.spawn(pending::<()>()).abort();
+    sim.spawn(pending::<()>());
+    assert_eq!([sim.step(), sim.step()], [true, false]);
+}
+
+#[test]
+fn an_erased_clock_sleeps_and_times_out() {
+    let sim = Sim::new();
+    let clock = DynClock::new(sim.clock());
+    assert_eq!((sim.run(clock.timeout(ms(5), clock.sleep(ms(6)))), sim.elapsed()), (Ok(Err(TimedOut)), ms(5)));
+    assert_eq!(TimedOut.to_string(), "the job did not end within its time limit");
+}
+
+#[test]
+fn instants_move_by_a_span_and_stop_at_either_end() {
+    let mut time = Instant::from_nanos(1);
+    time += ms(3);
+    assert_eq!([time, time - ms(1), time - ms(4)].map(Instant::as_nanos), [3_000_001, 2_000_001, 0]);
+    time += Duration::MAX;
+    assert_eq!(time, Instant::NEVER);
 }

@@ -8,40 +8,22 @@ use paceline::{
     TryAcquireError,
 };
 
+use crate::ledger::Ledger;
 use crate::{Dial, ms, not_yet};
 
 const SECOND: u64 = 1_000_000_000;
 const MONTH: u64 = 30 * 24 * 3600 * SECOND;
 
-/// The balance times the period, with nothing reduced.
-struct Model {
-    tokens: i128,
-    period: i128,
-    burst: i128,
-    credit: i128,
-}
-
-impl Model {
-    fn full(rate: Rate, burst: u64) -> Self {
-        let (period, burst) = (rate.period().as_nanos() as i128, burst.into());
-        Self { tokens: rate.tokens().into(), period, burst, credit: burst * period }
+/// The answer that `try_acquire` must give.
+fn answer(model: &mut Ledger, cost: u64) -> Result<(), TryAcquireError> {
+    if cost > model.most() {
+        return Err(TryAcquireError::TooLarge { asked: cost, most: model.most() });
     }
-
-    fn add(&mut self, credit: i128) {
-        self.credit = (self.credit + credit).min(self.burst * self.period);
+    if let wait @ 1.. = model.wait_for(cost) {
+        return Err(TryAcquireError::NotYet(Duration::from_nanos(wait)));
     }
-
-    fn try_acquire(&mut self, cost: u64) -> Result<(), TryAcquireError> {
-        let short = i128::from(cost) * self.period - self.credit;
-        if i128::from(cost) > self.burst {
-            Err(TryAcquireError::TooLarge { asked: cost, most: self.burst as u64 })
-        } else if short > 0 {
-            Err(TryAcquireError::NotYet(Duration::from_nanos(((short + self.tokens - 1) / self.tokens) as u64)))
-        } else {
-            self.credit = -short;
-            Ok(())
-        }
-    }
+    model.take(cost, false);
+    Ok(())
 }
 
 /// A number up to `most`, with every size as likely as another.
@@ -65,34 +47,34 @@ fn every_form_of_bucket_agrees_with_the_model() {
     for seed in 0..600 {
         let rng = &mut Rng::with_seed(seed);
         let ((rate, burst, refill), clock) = (any_quota(rng), Dial::default());
-        let (mut model, mut pure) = (Model::full(rate, burst), BucketState::new(rate, burst));
+        let (mut model, mut pure) = (Ledger::bucket(rate, burst), BucketState::new(rate, burst));
         let shared = TokenBucket::new(rate, burst, &clock);
         let local = TokenBucket::<_, LocalLock>::with_lock(rate, burst, &clock);
         for _ in 0..200 {
             let passed = any_size(rng, 2 * refill) - 1;
             clock.now.set(clock.now() + Duration::from_nanos(passed));
-            model.add(i128::from(passed) * model.tokens);
+            model.pass(passed, 0);
             let (now, cost) = (clock.now(), any_size(rng, burst + 1));
             match rng.u8(..20) {
                 0 => {
-                    model.add(i128::from(cost) * model.period);
+                    model.refund(cost);
                     pure.refund(cost, now);
                     shared.refund(cost);
                     local.refund(cost);
                 }
                 1 => {
-                    model.add(-i128::from(cost) * model.period);
+                    model.take(cost, false);
                     pure.charge(cost, now);
                     shared.charge(cost);
                     local.charge(cost);
                 }
                 2 => {
-                    let right = (model.credit.max(0) / model.period) as u64;
+                    let right = model.available();
                     assert_eq!([pure.available(now), shared.available(), local.available()], [right; 3], "seed {seed}");
                 }
                 _ => {
                     let seen = [pure.try_acquire(cost, now), shared.try_acquire(cost), local.try_acquire(cost)];
-                    assert_eq!(seen, [model.try_acquire(cost); 3], "seed {seed}");
+                    assert_eq!(seen, [answer(&mut model, cost); 3], "seed {seed}");
                 }
             }
         }
@@ -105,20 +87,20 @@ fn keyed_buckets_agree_with_a_model_that_forgets_nothing() {
     for seed in 0..300 {
         let rng = &mut Rng::with_seed(seed);
         let ((rate, burst, refill), clock) = (any_quota(rng), Dial::default());
-        let mut models: Vec<_> = (0..30).map(|_| Model::full(rate, burst)).collect();
+        let mut models: Vec<_> = (0..30).map(|_| Ledger::bucket(rate, burst)).collect();
         let heap = KeyedBuckets::new(CAP, |&(_, quota): &(usize, Quota)| quota, &clock);
         let inline = InlineKeyedBuckets::<(usize, Quota), _, CAP>::new(|&(_, quota)| quota, &clock);
         for _ in 0..300 {
             let passed = any_size(rng, refill / 8 + 2) - 1;
             clock.now.set(clock.now() + Duration::from_nanos(passed));
-            models.iter_mut().for_each(|model| model.add(i128::from(passed) * model.tokens));
+            models.iter_mut().for_each(|model| model.pass(passed, 0));
 
             let (key, cost) = (rng.usize(..30), rng.u64(1..=burst));
-            let in_use = |model: &Model| model.credit < model.burst * model.period;
+            let in_use = |model: &Ledger| model.available() < burst;
             let right = if !in_use(&models[key]) && models.iter().filter(|model| in_use(model)).count() == CAP {
                 Err(KeyedError::TooManyKeys { max_keys: CAP })
             } else {
-                models[key].try_acquire(cost).map_err(KeyedError::Bucket)
+                answer(&mut models[key], cost).map_err(KeyedError::Bucket)
             };
             let key = (key, Quota::new(rate, burst));
             assert_eq!([heap.try_acquire(&key, cost), inline.try_acquire(&key, cost)], [right; 2], "seed {seed}");

@@ -96,9 +96,19 @@ fn a_pause_and_a_close_reach_callers_who_take_no_lock() {
     assert_eq!(bucket.try_acquire(1), not_yet(10));
     clock.set(ms(10));
     assert_eq!((bucket.try_acquire(1), bucket.try_acquire(1)), (Ok(()), Ok(())));
+    assert!(!bucket.is_closed());
     bucket.close();
     assert_eq!((bucket.try_acquire(1), bucket.is_closed()), (Err(TryAcquireError::Closed), true));
     assert_eq!(bucket.acquire(1).now_or_never(), Some(Err(AcquireError::Closed)));
+}
+
+#[test]
+fn after_the_first_grant_free_tokens_are_taken_without_the_line() {
+    let clock = Dial::default();
+    let bucket = TokenBucket::new(Rate::per_second(1), 3, &clock);
+    assert_eq!((bucket.try_acquire(1), clock.line_visits.take()), (Ok(()), 1));
+    assert_eq!((bucket.try_acquire(1), bucket.acquire(1).now_or_never()), (Ok(()), Some(Ok(()))));
+    assert_eq!((clock.line_visits.take(), bucket.available()), (0, 0));
 }
 
 #[test]
@@ -109,7 +119,7 @@ fn slack_is_earned_only_by_waiting_and_does_not_keep() {
     clock.set(ms(100));
     assert_eq!(free_now(), 1);
 
-    for (late, idle, right) in [(1, 0, 9), (50, 0, 20), (50, 3, 1)] {
+    for (late, idle, right) in [(1, 0, 9), (50, 0, 20), (50, 2, 21), (50, 3, 1)] {
         let waiter = frozen(bucket.acquire(1));
         clock.now.set(clock.now() + ms(late));
         assert_eq!(waiter.now_or_never(), Some(Ok(())));

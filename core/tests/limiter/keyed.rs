@@ -7,7 +7,9 @@ use std::time::Duration;
 use futures_util::{FutureExt, StreamExt, stream};
 use paceline::prelude::*;
 use paceline::sim::Sim;
-use paceline::{InlineKeyedBuckets, KeyTable, KeyedBuckets, KeyedError, KeyedLimiter, Quota, Rate, RateError};
+use paceline::{
+    InlineKeyedBuckets, KeyTable, KeyedBuckets, KeyedError, KeyedLimiter, Quota, Rate, RateError, TryAcquireError,
+};
 
 use crate::{Dial, frozen, ms, not_yet};
 
@@ -132,4 +134,49 @@ fn a_refused_cost_stores_no_key_and_a_zero_cap_is_refused() {
     let refusal = keyed.try_acquire("large", 2).unwrap_err().to_string();
     assert_eq!((refusal.starts_with("a request for 2 can never fit in 1"), keyed.keys()), (true, 0));
     assert_eq!(KeyedBuckets::try_new(0, |_: &str| SLOW, Dial::default()).unwrap_err(), RateError::ZeroKeys);
+}
+
+#[test]
+fn a_quota_from_configuration_needs_a_burst() {
+    let quotas = [0, 1].map(|burst| Quota::try_new(Rate::per_second(1), burst));
+    assert_eq!(quotas, [Err(RateError::ZeroBurst), Ok(SLOW)]);
+}
+
+#[test]
+fn a_change_to_a_tier_that_never_refills_gives_no_free_burst() {
+    static BANNED: AtomicBool = AtomicBool::new(false);
+    let tier = |_: &u8| if BANNED.load(Ordering::Relaxed) { Quota::new(Rate::new(1, Duration::MAX), 1) } else { SLOW };
+    let keyed = KeyedBuckets::new(1, tier, Dial::default());
+    assert_eq!(keyed.try_acquire(&0, 1), Ok(()));
+    BANNED.store(true, Ordering::Relaxed);
+    assert_eq!(keyed.try_acquire(&0, 1), Err(KeyedError::Bucket(TryAcquireError::NotYet(Duration::MAX))));
+}
+
+#[test]
+fn a_key_that_nobody_waits_for_has_no_line() {
+    let clock = Dial::default();
+    let keyed = KeyedBuckets::new(1, |_| Quota::new(Rate::per_second(3), 3), &clock);
+    let answers = [1, 2, 3].map(|cost| keyed.try_acquire(&0, cost));
+    assert_eq!((answers, clock.line_visits.get()), ([Ok(()), Ok(()), not_yet(1000).map_err(KeyedError::Bucket)], 0));
+}
+
+#[test]
+fn an_inline_table_counts_its_keys() {
+    let keyed = InlineKeyedBuckets::<_, _, 3>::new(|_| SLOW, Dial::default());
+    assert_eq!(
+        [7, 8, 7].map(|key| (keyed.try_acquire(&key, 1).is_ok(), keyed.keys())),
+        [(true, 1), (true, 2), (false, 2)]
+    );
+}
+
+#[test]
+fn a_forgotten_key_gains_nothing_when_the_clock_steps_back() {
+    let clock = Dial::default();
+    let keyed = InlineKeyedBuckets::<_, _, 1>::new(|_| SLOW, &clock);
+    for (millis, key, cost) in [(5000, 'a', 1), (6000, 'b', 0), (5000, 'a', 1)] {
+        clock.set(ms(millis));
+        assert_eq!(keyed.try_acquire(&key, cost), Ok(()));
+    }
+    clock.set(ms(6000));
+    assert_eq!(keyed.try_acquire(&'a', 1), not_yet(1000).map_err(KeyedError::Bucket));
 }

@@ -3,9 +3,13 @@
 mod arithmetic;
 mod bucket;
 mod keyed;
+#[allow(dead_code, reason = "only its bucket is used here")]
+#[path = "../sequences/ledger.rs"]
+mod ledger;
 mod line;
 mod multi;
 mod rate;
+mod shards;
 mod storm;
 mod window;
 
@@ -32,6 +36,8 @@ fn not_yet(millis: u64) -> Result<(), TryAcquireError> {
 struct Dial {
     now: Cell<Instant>,
     slack: Duration,
+    /// How often the slack was read, which only a line of waiters does, under its lock.
+    line_visits: Cell<usize>,
 }
 
 impl Dial {
@@ -52,6 +58,7 @@ impl Clock for Dial {
     }
 
     fn slack(&self) -> Duration {
+        self.line_visits.set(self.line_visits.get() + 1);
         self.slack
     }
 }

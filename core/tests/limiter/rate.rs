@@ -15,6 +15,13 @@ fn it_prints_as_it_is_written() {
 }
 
 #[test]
+fn each_unit_has_its_length() {
+    for (text, seconds) in [("1/s", 1), ("1/min", 60), ("1/h", 3_600), ("1/d", 86_400)] {
+        assert_eq!(text.parse(), Ok(Rate::new(1, Duration::from_secs(seconds))), "{text}");
+    }
+}
+
+#[test]
 fn spaces_and_long_unit_names_are_read() {
     for text in [" 10 / min\r\n", "10/minute", "10/60 seconds", "10/1m", "10/60000000µs"] {
         assert_eq!(text.parse(), Ok(Rate::per_minute(10)), "{text}");
@@ -42,6 +49,8 @@ fn serde_uses_the_written_form() {
     assert_eq!(serde_json::from_str::<Rate>(r#""20/s""#).unwrap(), Rate::per_second(20));
     let error = serde_json::from_str::<Rate>(r#""0/s""#).unwrap_err().to_string();
     assert!(error.starts_with(r#""0/s": the rate is 0"#), "{error}");
+    let error = serde_json::from_str::<Rate>("20").unwrap_err().to_string();
+    assert!(error.contains(r#"expected a rate such as "100/s""#), "{error}");
 }
 
 #[test]

@@ -79,3 +79,17 @@ fn a_clock_that_steps_back_frees_nothing_early() {
     clock.set(ms(5999));
     assert_eq!(window.try_acquire(1), not_yet(1));
 }
+
+#[test]
+fn a_full_log_counts_its_newest_tokens_until_the_next_ones_expire() {
+    let clock = Dial::default();
+    let window = InlineWindow::<_, 1>::new(Rate::per_second(2), &clock);
+    for millis in [0, 400] {
+        clock.set(ms(millis));
+        assert_eq!(window.try_acquire(1), Ok(()));
+    }
+    for (millis, free) in [(1399, 0), (1400, 2)] {
+        clock.set(ms(millis));
+        assert_eq!(window.available(), free);
+    }
+}

@@ -1,8 +1,11 @@
 //! The map, on the simulator and polled by hand.
 
+#[path = "../common/caused.rs"]
+mod caused;
 mod drops;
 mod model;
 mod polling;
+mod rate_limit;
 mod surface;
 
 use std::sync::Arc;

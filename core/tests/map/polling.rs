@@ -206,7 +206,7 @@ fn with_no_limit_ready_jobs_do_not_pile_up() {
 fn a_sweep_starts_one_slot_later_each_time() {
     let (gates, task) = (Gates::default(), Task::new());
     let mut map = pin!((0..3).parallel_map(Inline::<3>::new(), |id| gates.job(id)));
-    for expected in [[0, 1, 2], [0, 1, 2], [1, 2, 0], [2, 0, 1], [0, 1, 2]] {
+    for expected in [[0, 1, 2], [0, 1, 2], [1, 2, 0], [2, 0, 1], [0, 1, 2], [1, 2, 0]] {
         settle(&mut map, &task);
         assert_eq!(gates.polls.take(), expected);
     }
@@ -231,4 +231,58 @@ fn a_wake_that_comes_while_results_are_handed_over_is_not_lost() {
     assert_eq!(settle(&mut map, &task), Some(Ok(0)));
     gates.open(2);
     assert_eq!([(); 2].map(|()| settle(&mut map, &task)), [Some(Ok(2)), Some(Err(1))]);
+}
+
+#[test]
+fn one_sweep_serves_all_the_results_that_it_finds() {
+    fn check(limit: impl paceline::Storage) {
+        let (gates, task) = (Gates::default(), Task::new());
+        let mut map = pin!((0..4).parallel_map(limit, |id| gates.job(id)));
+        settle(&mut map, &task);
+        assert!(gates.wakers.borrow().values().all(|waker| waker.will_wake(&task.waker)));
+        gates.polls.take();
+        (0..3).for_each(|id| gates.open(id));
+        assert_eq!([(); 3].map(|()| settle(&mut map, &task)), [0, 1, 2].map(Some));
+        assert_eq!(gates.polls.take(), [0, 1, 2, 3]);
+    }
+    check(Inline::<4>::new());
+    check(Limit::new(4).share_task_waker());
+}
+
+#[test]
+fn an_inline_map_keeps_no_waker() {
+    let task = Task::new();
+    let mut map = pin!((0..4).parallel_map(Inline::<4>::new(), |_| std::future::pending::<()>()));
+    let owners = std::sync::Arc::strong_count(&task.wakes);
+    assert_eq!((settle(&mut map, &task), std::sync::Arc::strong_count(&task.wakes)), (None, owners));
+}
+
+#[test]
+fn polling_jobs_and_handing_over_results_both_count_as_work() {
+    for (ended_before, polled, handed_over) in [(false, 256, 2), (true, 0, 256)] {
+        let (gates, task, count) = (Gates::default(), Task::new(), Cell::new(0));
+        let mut map = (0..500).parallel_map(500, |id| gates.job(id));
+        settle(&mut map, &task);
+        (0..500).for_each(|id| gates.open(id));
+        while ended_before && map.running() > 0 {
+            assert!(map.keep_running(std::future::pending::<()>()).poll_unpin(&mut task.cx()).is_pending());
+        }
+        gates.polls.take();
+        task.woken();
+        let poll = map.for_each(|_| async { count.set(count.get() + 1) }).boxed_local().poll_unpin(&mut task.cx());
+        assert_eq!((poll, task.woken()), (Poll::Pending, true));
+        assert_eq!((gates.polls.take().len(), count.get()), (polled, handed_over));
+    }
+}
+
+#[test]
+fn a_stale_wake_of_a_slot_does_not_cancel_the_wakes_of_its_next_jobs() {
+    let (gates, task) = (Gates::default(), Task::new());
+    let job = |id| if id < 100 { Either::Left(gates.job(id).map(drop)) } else { Either::Right(yield_now()) };
+    let mut map = (0..102).parallel_map_ordered(100, job);
+    settle(&mut map, &task);
+    // The round ends just before the second wake of slot 70, which by then has a new job.
+    gates.open(70);
+    (0..32).chain([70]).for_each(|id| gates.wake(id));
+    assert_eq!((settle(&mut map, &task), map.running(), map.waiting()), (None, 99, 3));
 }

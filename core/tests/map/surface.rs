@@ -90,6 +90,8 @@ fn the_size_hint_counts_source_jobs_and_results() {
     let finishing = [1, 2, 0, 1].into_iter().try_parallel_map(3, job).finish_running();
     assert_eq!(hints(finishing), [(1, Some(4)), (1, Some(2)), (1, Some(1)), (0, Some(0))]);
     assert_eq!((0..).parallel_map(2, job).size_hint(), (usize::MAX, None));
+    let together = (0..4).parallel_map(3, |_| yield_now());
+    assert_eq!(hints(together), [4, 3, 2, 1, 0].map(|left| (left, Some(left))));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use paceline::sim::Sim;
-use paceline::{AcquireError, Clock, LimitError, Pool, TryAcquireError};
+use paceline::{AcquireError, Clock, LimitError, Pool, Priority, TryAcquireError};
 
 use crate::Probe;
 
@@ -165,4 +165,27 @@ fn futures_and_permits_cross_threads() {
     let pool = Arc::new(Pool::new(2));
     shareable((pool.acquire(1), pool.acquire_owned(1), pool.run(ready(())), pool.run(pending::<()>()), pool.idle()));
     shareable((pool.try_acquire(1), pool.try_acquire_owned(1)));
+}
+
+#[test]
+fn an_owned_request_waits_in_its_class() {
+    let pool = Arc::new(Pool::new(1));
+    let held = pool.try_acquire(1).unwrap();
+    let waiters =
+        [Priority::Normal, Priority::High].map(|class| Probe::new(pool.acquire_owned(1).priority(class)).queued());
+    drop(held);
+    assert_eq!(waiters.each_ref().map(Probe::wakes), [0, 1]);
+}
+
+#[test]
+fn a_pool_says_whether_it_is_paused_or_closed() {
+    let pool = Pool::new(1);
+    let state = || (pool.is_paused(), pool.is_closed(), pool.try_acquire(1).err().map(|error| error.to_string()));
+    assert_eq!(state(), (false, false, None));
+    pool.pause();
+    let advice = "the pool is full or paused, or others are ahead in line: try again later";
+    assert_eq!(state(), (true, false, Some(advice.into())));
+    pool.resume();
+    pool.close();
+    assert_eq!(state(), (false, true, Some(AcquireError::Closed.to_string())));
 }

@@ -42,3 +42,14 @@ impl Arena {
         &slots[number - slots.len()]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_slot_that_is_given_back_is_used_again() {
+        let arena = super::Arena::new();
+        assert_eq!([arena.take(), arena.take()], [1, 2]);
+        arena.give_back(1);
+        assert_eq!([arena.take(), arena.take()], [1, 3]);
+    }
+}

@@ -24,3 +24,13 @@ impl BuildHasher for KeyHasher {
 }
 
 crate::limiter::debug_by_name!([] KeyHasher);
+
+#[cfg(test)]
+mod tests {
+    use super::{BuildHasher, KeyHasher};
+
+    #[test]
+    fn each_table_has_a_secret_of_its_own() {
+        assert_ne!(KeyHasher::random().hash_one("key"), KeyHasher::random().hash_one("key"));
+    }
+}

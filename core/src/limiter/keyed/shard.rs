@@ -168,3 +168,55 @@ fn busy_until<K>(state: Unpacked, now: u64, owner: &impl Owner<K>) -> Option<u64
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Owner, Packed, Refill, Shard, Unpacked};
+
+    struct NoSlots;
+
+    impl Owner<u64> for NoSlots {
+        fn hash(&self, key: &u64) -> u64 {
+            fastrand::Rng::with_seed(*key).u64(..)
+        }
+
+        fn slot_busy_until(&self, _: usize) -> Option<u64> {
+            None
+        }
+
+        fn forget(&self, _: Unpacked) {}
+    }
+
+    /// A shard at the time `now`, whose keys fall idle at the times from 1 to `keys`.
+    fn shard(keys: u64, now: u64) -> Shard<u64> {
+        let mut shard = Shard { now, ..Shard::new() };
+        for key in 1..=keys {
+            let packed = Packed::refill(Refill { full_at: key, excess: 0 }, 0).unwrap();
+            shard.keys.insert_unique(NoSlots.hash(&key), (key, packed), |(key, _)| NoSlots.hash(key));
+        }
+        shard
+    }
+
+    #[test]
+    fn more_keys_put_off_the_next_sweep() {
+        assert_eq!([1_009_999_999, 1_010_000_000].map(|now| shard(100, now).is_due_a_sweep()), [false, true]);
+    }
+
+    #[test]
+    fn a_sweep_shrinks_only_a_table_that_is_mostly_empty_and_leaves_room_to_double() {
+        for (left, buckets) in [(60, 512), (20, 64)] {
+            let mut shard = shard(250, 250 - left);
+            shard.sweep(&NoSlots);
+            assert_eq!((shard.keys.len() as u64, shard.keys.num_buckets()), (left, buckets));
+        }
+    }
+
+    #[test]
+    fn a_full_table_grows_unless_a_sweep_frees_much_of_it() {
+        for (idle, buckets) in [(16, 512), (150, 256)] {
+            let mut shard = shard(224, idle);
+            shard.make_room(&NoSlots);
+            assert_eq!((shard.keys.len() as u64, shard.keys.num_buckets()), (224 - idle, buckets));
+        }
+    }
+}

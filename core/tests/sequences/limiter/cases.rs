@@ -79,3 +79,47 @@ fn a_turn_that_never_comes_is_not_granted_at_the_end_of_time() {
     clock.set(NEVER);
     assert_eq!(take(), [false; 3]);
 }
+
+#[test]
+fn a_waiter_is_not_overdue_for_the_time_that_the_one_ahead_held_it_up() {
+    let clock = &HandClock::new(0, 0);
+    let bucket = TokenBucket::empty(one_in(10), 3, clock);
+    let [mut first, mut second] = [(); 2].map(|()| Probe::new(bucket.acquire(1)).queued());
+    bucket.refund(3);
+    clock.set(5);
+    let mut third = Probe::new(bucket.acquire(1)).queued();
+    clock.set(6);
+    let granted = Poll::Ready(Ok(()));
+    assert_eq!([first.poll(), third.poll(), second.poll(), third.poll()], [granted, Poll::Pending, granted, granted]);
+}
+
+#[test]
+fn a_caller_who_finds_the_first_waiter_due_wakes_it_before_its_timer() {
+    let clock = &HandClock::new(0, 10);
+    let bucket = TokenBucket::empty(one_in(101), 1, clock);
+    let mut first = Probe::new(bucket.acquire(1)).queued();
+    clock.set(105);
+    assert_eq!((first.wakes(), bucket.try_acquire(1).is_ok()), (0, false));
+    assert_eq!(first.answer(), Ok(()));
+}
+
+#[test]
+fn joining_just_as_the_first_waiter_is_due_costs_no_extra_poll() {
+    let clock = &HandClock::new(0, 0);
+    let bucket = TokenBucket::empty(one_in(10), 1, clock);
+    let mut first = Probe::new(bucket.acquire(1)).queued();
+    clock.set(10);
+    let mut second = Probe::new(bucket.acquire(1)).queued();
+    assert_eq!(first.poll(), Poll::Ready(Ok(())));
+    assert_eq!((run(clock, &mut second), clock.nanos()), ((Ok(()), 1), 20));
+}
+
+#[test]
+fn needless_polls_do_not_put_off_a_waiters_next_look() {
+    let clock = &HandClock::new(0, 0);
+    let bucket = TokenBucket::empty(one_in(10), 1, clock);
+    let [_first, _second, mut third] = [(); 3].map(|()| Probe::new(bucket.acquire(1)).queued());
+    (0..20).for_each(|_| assert!(third.poll().is_pending()));
+    assert_eq!(run(clock, &mut third).0, Ok(()));
+    assert_eq!(clock.nanos(), 31);
+}

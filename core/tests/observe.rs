@@ -208,3 +208,19 @@ fn text_rounds_to_the_nearest_column_and_shows_a_job_at_the_very_end() {
         ["a |#######   |", "b |       ###|", "c |         #|"]
     );
 }
+
+#[test]
+fn the_time_axis_has_at_most_nine_round_ticks() {
+    for (millis, right) in [
+        (150, "0 20ms 40ms 60ms 80ms 100ms 120ms 140ms"),
+        (210, "0 50ms 100ms 150ms 200ms"),
+        (500, "0 100ms 200ms 300ms 400ms 500ms"),
+    ] {
+        let sim = Sim::new();
+        let timeline = Timeline::new(sim.clock());
+        sim.run(timeline.job("job", after(&sim, millis, ()))).unwrap();
+        let svg = timeline.chart("").svg();
+        let ticks = svg.lines().filter_map(|line| line.split_once(r#""middle">"#)?.1.strip_suffix("</text>"));
+        assert_eq!(ticks.collect::<Vec<_>>().join(" "), right);
+    }
+}

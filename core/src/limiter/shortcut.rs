@@ -92,3 +92,21 @@ impl Shortcut {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{BucketState, RANGE, Relaxed, Shortcut};
+
+    #[test]
+    fn each_publication_starts_above_the_last() {
+        let (shortcut, mut bucket) = (Shortcut::new(), BucketState::full((1, 1), RANGE));
+        let words = [0, 0, RANGE, RANGE, RANGE, 0].map(|deficit| {
+            bucket.deficit = deficit.into();
+            shortcut.publish(&bucket);
+            let word = shortcut.word.load(Relaxed);
+            shortcut.withdraw(&mut bucket);
+            word
+        });
+        assert!(words.is_sorted_by(|earlier, later| earlier < later), "{words:?}");
+    }
+}

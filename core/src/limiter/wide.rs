@@ -5,7 +5,7 @@
 #[cfg_attr(not(target_os = "none"), inline)]
 pub(super) const fn product(a: u64, b: u64) -> u128 {
     // Rates and costs mostly fit in 32 bits, and a Cortex-M0 then multiplies once in place of four times.
-    if cfg!(target_os = "none") && (a | b) >> 32 == 0 { (a * b) as u128 } else { a as u128 * b as u128 }
+    if cfg!(any(target_os = "none", test)) && (a | b) >> 32 == 0 { (a * b) as u128 } else { a as u128 * b as u128 }
 }
 
 /// Adds `a` times `b`, saturating.
@@ -68,6 +68,14 @@ fn long_division(dividend: u128, divisor: u64) -> u64 {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn the_firmwares_product_agrees_with_the_compiler() {
+        let edges = [0, 3, u32::MAX.into(), 1 << 32, u64::MAX];
+        for (a, b) in edges.into_iter().flat_map(|a| edges.map(|b| (a, b))) {
+            assert_eq!(super::product(a, b), u128::from(a) * u128::from(b));
+        }
+    }
+
     #[test]
     fn long_division_agrees_with_the_compiler() {
         let mut rng = fastrand::Rng::with_seed(1);

@@ -171,10 +171,11 @@ fn futures_and_permits_cross_threads() {
 fn an_owned_request_waits_in_its_class() {
     let pool = Arc::new(Pool::new(1));
     let held = pool.try_acquire(1).unwrap();
-    let waiters =
-        [Priority::Normal, Priority::High].map(|class| Probe::new(pool.acquire_owned(1).priority(class)).queued());
+    let waiters = [Priority::Low, Priority::Normal, Priority::High]
+        .map(|class| Probe::new(pool.acquire_owned(1).priority(class)).queued());
+    assert_eq!(pool.waiting(), 3);
     drop(held);
-    assert_eq!(waiters.each_ref().map(Probe::wakes), [0, 1]);
+    assert_eq!(waiters.each_ref().map(Probe::wakes), [0, 0, 1]);
 }
 
 #[test]

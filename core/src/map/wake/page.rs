@@ -170,3 +170,15 @@ impl Hub {
         self.stack.fetch_or(0, AcqRel) != Link::END
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Link;
+
+    /// Only a race puts `End` below a page.
+    #[test]
+    fn every_kind_of_link_survives_packing() {
+        let links = [Link::End, Link::Slot(0), Link::Page(0)].map(|link| Link::unpack(link.pack()));
+        assert!(matches!(links, [Link::End, Link::Slot(0), Link::Page(0)]));
+    }
+}

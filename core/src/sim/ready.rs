@@ -43,6 +43,7 @@ impl ReadyQueue {
         (id, Arc::new(Bell { id, queue: self.clone() }).into())
     }
 
+    #[inline]
     pub fn pop(&self) -> Option<TaskId> {
         let State { queue, tasks, shuffle, .. } = &mut *self.0.lock();
         let id = match shuffle {
@@ -63,10 +64,12 @@ struct Bell {
 }
 
 impl Wake for Bell {
+    #[inline]
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
 
+    #[inline]
     fn wake_by_ref(self: &Arc<Self>) {
         let State { queue, tasks, .. } = &mut *self.queue.0.lock();
         if tasks[self.id.key] == (self.id.serial, false) {

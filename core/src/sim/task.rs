@@ -8,6 +8,7 @@ use core::fmt;
 use core::pin::Pin;
 use core::task::{Context, Poll, Waker};
 
+use futures_util::FutureExt;
 use slab::Slab;
 
 use super::ready::{ReadyQueue, TaskId};
@@ -82,12 +83,13 @@ impl Spawner {
     pub fn spawn<F: Future + 'static>(&self, future: F) -> Task<F::Output> {
         let outcome = Rc::new(Outcome { value: Cell::new(None), waiter: Cell::new(None) });
         let sender = outcome.clone();
-        let task = Box::pin(async move {
-            sender.value.set(Some(future.await));
+        // Not an `async` block, which would hold room for the future twice.
+        let task = Box::pin(future.map(move |output| {
+            sender.value.set(Some(output));
             if let Some(waiter) = sender.waiter.take() {
                 waiter.wake();
             }
-        });
+        }));
         Task { id: self.0.upgrade().map(|tasks| tasks.insert(task)), tasks: self.0.clone(), outcome }
     }
 }

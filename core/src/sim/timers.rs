@@ -14,7 +14,7 @@ pub(super) struct Timers(BTreeMap<Instant, Vec<Option<Waker>>>);
 impl Timers {
     /// Adds a timer, and gives its place among those with the same deadline.
     pub fn insert(&mut self, deadline: Instant, waker: Waker) -> usize {
-        let list = self.0.entry(deadline).or_default();
+        let list = self.0.entry(deadline).or_insert_with(|| Vec::with_capacity(8));
         list.push(Some(waker));
         list.len() - 1
     }

@@ -122,7 +122,10 @@ impl Page {
     #[inline]
     pub fn take_yield(&self) -> bool {
         let yielded = self.yielded.load(Relaxed);
-        self.yielded.store(false, Relaxed);
+        // Written only if set, since wakers on other threads use this cache line.
+        if yielded {
+            self.yielded.store(false, Relaxed);
+        }
         yielded
     }
 

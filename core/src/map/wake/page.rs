@@ -44,29 +44,35 @@ impl Link {
     }
 }
 
+/// In three parts, kept on different cache lines: what the map's thread writes (with the `Arc`'s count before it), what
+/// is only read, and what wakes write.
+#[repr(C)]
 pub(super) struct Page {
+    /// Set by a job that wakes itself during its first poll, and taken straight after that poll.
+    yielded: AtomicBool,
+    gap: [u8; 56],
     /// `offsets[i] == i`, for ever. The waker of the page's `i`th slot points at it.
     pub offsets: [u8; SLOTS],
     number: usize,
-    /// Not zero exactly while the page is on the stack, on its way there, or taken and not yet read.
-    bits: AtomicUsize,
-    /// The link below this page. Only the wake that set the first bit writes it.
-    below: AtomicUsize,
-    /// Set by a job that wakes itself during its first poll, and taken straight after that poll.
-    yielded: AtomicBool,
     /// `None` in the root.
     root: Option<Arc<Page>>,
     /// Used only in the root, and kept in every page so that a small map makes one allocation.
     hub: Hub,
+    /// Not zero exactly while the page is on the stack, on its way there, or taken and not yet read.
+    bits: AtomicUsize,
+    /// The link below this page. Only the wake that set the first bit writes it.
+    below: AtomicUsize,
 }
 
+#[repr(C)]
 struct Hub {
-    stack: AtomicUsize,
     /// The task that first polled the map. It never changes, so waking it takes no lock.
     first_task: Waker,
     /// Set once another task has polled the map. From then on `latest_task` is the one to wake.
     moved: AtomicBool,
     latest_task: AtomicWaker,
+    gap: [u8; 32],
+    stack: AtomicUsize,
 }
 
 impl Page {
@@ -86,10 +92,11 @@ impl Page {
             first_task: task.clone(),
             moved: AtomicBool::new(false),
             latest_task: AtomicWaker::new(),
+            gap: [0; 32],
         };
         let offsets = core::array::from_fn(|offset| offset as u8);
         let (bits, below, yielded) = (AtomicUsize::new(0), AtomicUsize::new(Link::END), AtomicBool::new(false));
-        Arc::new(Self { offsets, number, bits, below, yielded, root, hub })
+        Arc::new(Self { gap: [0; 56], offsets, number, bits, below, yielded, root, hub })
     }
 
     /// Records a wake of this page's slot at `offset`.

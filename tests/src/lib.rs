@@ -1,6 +1,8 @@
 //! What the conformance suite and the benchmarks share.
 
 pub mod bench;
+#[cfg(test)]
+mod chart;
 #[cfg(any(test, doctest))]
 mod manual;
 mod rig;

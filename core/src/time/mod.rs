@@ -10,6 +10,5 @@ pub use clock::Clock;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 pub use erased::{DynClock, DynSleep};
 pub use instant::Instant;
-#[allow(unused_imports)]
 pub(crate) use instant::nanos;
 pub use timeout::{TimedOut, Timeout};

@@ -12,7 +12,8 @@ use paceline::Rate;
 use paceline_redis::{Server, SharedLimiter, TryAcquireError};
 use paceline_tokio::TokioClock;
 use redis::io::tcp::TcpSettings;
-use redis::{AsyncConnectionConfig, Client, IntoConnectionInfo, Script};
+use redis::{AsyncConnectionConfig, Client, InfoDict, IntoConnectionInfo, Script};
+use server::Node;
 
 const ROUNDS: usize = 5;
 const ROUND: Duration = Duration::from_millis(200);
@@ -45,12 +46,31 @@ const CASES: [Case; 5] = [
     Case { label: "one task", tasks: 1, keys: 1, per_second: OPEN, waits: true },
 ];
 
-/// Decisions a second, from tasks that each make one after another.
+#[derive(Clone, Copy, Default)]
+struct Round {
+    per_second: f64,
+    /// The server's processor time for each decision.
+    server_nanos: f64,
+}
+
+impl Round {
+    fn or_faster(self, other: Self) -> Self {
+        if other.per_second > self.per_second { other } else { self }
+    }
+}
+
+fn processor_seconds(node: &Node) -> f64 {
+    let info: InfoDict = node.query("INFO cpu");
+    ["used_cpu_user", "used_cpu_sys"].iter().map(|name| info.get::<f64>(name).unwrap()).sum()
+}
+
+/// Runs tasks that each make one decision after another.
 async fn round<F: Future<Output = ()> + Send>(
+    node: &Node,
     tasks: usize,
     decide: impl Fn(usize) -> F + Send + Sync + 'static,
-) -> f64 {
-    let (decide, start) = (Arc::new(decide), Instant::now());
+) -> Round {
+    let (decide, used, start) = (Arc::new(decide), processor_seconds(node), Instant::now());
     let spawn = |task| {
         let decide = decide.clone();
         tokio::spawn(async move {
@@ -63,7 +83,8 @@ async fn round<F: Future<Output = ()> + Send>(
         })
     };
     let decisions: u32 = join_all((0..tasks).map(spawn)).await.into_iter().map(Result::unwrap).sum();
-    f64::from(decisions) / start.elapsed().as_secs_f64()
+    let per_second = f64::from(decisions) / start.elapsed().as_secs_f64();
+    Round { per_second, server_nanos: (processor_seconds(node) - used) * 1e9 / f64::from(decisions) }
 }
 
 #[tokio::main]
@@ -71,7 +92,7 @@ async fn main() {
     if server::program().arg("--version").output().is_err() {
         return println!("Skipped: the shared quota's benchmark needs redis-server, or REDIS_SERVER set to one.");
     }
-    let node = server::Node::start();
+    let node = Node::start();
     let server = Server::open(&node.url(), TokioClock::new()).unwrap().timeout(TIMEOUT);
     let address = node.url().into_connection_info().unwrap().set_tcp_settings(TcpSettings::default().set_nodelay(true));
     let config = AsyncConnectionConfig::new().set_response_timeout(Some(TIMEOUT));
@@ -80,9 +101,12 @@ async fn main() {
     let script: &Script = Box::leak(Box::new(Script::new(PLAIN)));
 
     println!(
-        "\n### Shared quota, decisions a second\n\n| Case | paceline | A call each | Ratio |\n|---|---:|---:|---:|"
+        "\n### Shared quota, decisions a second\n\n| Case | paceline | A call each | Ratio | Server's ns | Its ns, a call each |"
     );
-    for Case { label, tasks, keys, per_second, waits } in CASES {
+    println!("|---|---:|---:|---:|---:|---:|");
+    let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
+    for Case { label, tasks, keys, per_second, waits } in CASES.into_iter().filter(|case| case.label.contains(&filter))
+    {
         let bucket = SharedLimiter::bucket(Rate::per_second(per_second), per_second, &server, label);
         let ours = move |task: usize| {
             let bucket = bucket.for_key((task % keys).to_string());
@@ -99,11 +123,13 @@ async fn main() {
                 call.arg(1e6 / per_second as f64).arg(per_second).invoke_async::<u64>(&mut connection).await.unwrap();
             }
         };
-        let (mut best, mut best_plain) = (0.0_f64, 0.0_f64);
+        let (mut best, mut peer) = (Round::default(), Round::default());
         for _ in 0..ROUNDS {
-            best = best.max(round(tasks, ours.clone()).await);
-            best_plain = best_plain.max(round(tasks, plain.clone()).await);
+            best = best.or_faster(round(&node, tasks, ours.clone()).await);
+            peer = peer.or_faster(round(&node, tasks, plain.clone()).await);
         }
-        println!("| {label} | {best:.0} | {best_plain:.0} | {:.2} |", best / best_plain);
+        let ratio = best.per_second / peer.per_second;
+        print!("| {label} | {:.0} | {:.0} | {ratio:.2} ", best.per_second, peer.per_second);
+        println!("| {:.0} | {:.0} |", best.server_nanos, peer.server_nanos);
     }
 }

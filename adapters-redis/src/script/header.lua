@@ -20,10 +20,10 @@ end
 
 local format, kind, stored_at, served, last_call, last_tokens, stored_line, stored_meter =
   unpack(redis.call('HMGET', key, 'format', 'kind', 'at', 'served', 'call', 'tokens', 'line', 'meter'))
-if not format then
-  if redis.call('EXISTS', key) == 1 then conflict('a hash that is not a quota') end
-elseif format ~= FORMAT then
+if format and format ~= FORMAT then
   conflict('format ' .. format .. ', where this version reads ' .. FORMAT)
+elseif not (format and kind) then
+  if redis.call('EXISTS', key) == 1 then conflict('a hash that is not a quota') end
 elseif kind ~= KIND then
   conflict('a ' .. kind .. ', not a ' .. KIND)
 end

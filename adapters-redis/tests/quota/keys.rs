@@ -52,6 +52,9 @@ async fn a_key_that_holds_something_else_is_left_alone() {
     assert!(refusal(&bucket).await.contains("format 2, where this version reads 1"));
     node.order(&format!("HDEL {key} format"));
     assert!(refusal(&bucket).await.contains("not a quota"));
+    node.order(&format!("DEL {key}"));
+    node.order(&format!("HSET {key} format 1 title Report"));
+    assert!(refusal(&bucket).await.contains("not a quota"));
     node.order(&format!("SET {key} text"));
     assert!(refusal(&bucket).await.contains("WRONGTYPE"));
 }

@@ -3,6 +3,7 @@
 //! It is a task of its own so that a requester that is dropped or no longer polled leaves no call half made. It has one
 //! call out at a time, which speaks for the whole line, and between calls it sleeps until the turn that it was given.
 
+use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,16 +11,14 @@ use futures_util::future::select;
 use paceline::{Clock, Instant};
 
 use crate::AcquireError;
+use crate::dispatch::{Response, dispatch};
 use crate::grant::{Grant, Receipt};
 use crate::instance::{Instance, Key};
 use crate::line::{Batch, Decision, Request};
-use crate::script::{Call, Demand, Reply, Unused};
+use crate::script::{Ask, Demand, Reply, Unused};
 
 /// The least pause before a turn. At high rates it lets tokens gather, so that one call fetches many.
-const LEAST_PAUSE: Duration = Duration::from_millis(1);
-
-/// The most of a round trip that a bucket makes up for.
-const MOST_TRIP_SLACK: Duration = Duration::from_millis(20);
+pub(crate) const LEAST_PAUSE: Duration = Duration::from_millis(1);
 
 pub(crate) struct Caller {
     instance: Arc<Instance>,
@@ -40,25 +39,26 @@ impl Caller {
         while let Some(Batch { demand, tries, misses, nudged }) =
             instance.next_batch(&self.key, has_turn || unused.tokens > 0)
         {
-            let call = self.call(&demand, misses.max(late_replies), std::mem::take(&mut unused));
-            let (reply, sent) = match instance.server.call(&call).await {
-                Ok(outcome) => outcome,
+            let hold = self.hold(misses.max(late_replies));
+            let ask = Arc::new(Ask { key: self.key.clone(), hold, has_turn, unused: take(&mut unused), demand });
+            let Response { reply, serial, sent } = match dispatch(&instance, &ask).await {
+                Ok(response) => response,
                 Err(error) => {
                     has_turn = false;
                     self.refuse_all(tries, &error.into());
                     continue;
                 }
             };
-            let (now, good_until) = (clock.now(), sent + call.hold);
+            let (now, good_until) = (clock.now(), sent + hold);
             late_replies = if now < good_until { 0 } else { late_replies + 1 };
             // Tokens that are stale already would only take waiters out of their order.
             let waiters =
                 instance.with_line(&self.key, |line| line.serve(if now < good_until { reply.tokens } else { 0 }));
             has_turn = reply.turn_in.is_some();
-            if let Some((tokens, receipt)) = hand_out(&reply, good_until, waiters, tries, &demand) {
+            if let Some((tokens, receipt)) = hand_out(&reply, good_until, waiters, tries, &ask.demand) {
                 // A waiter that does not collect holds up the others for its own share at most.
                 let tokens = receipt.settle(clock, now + instance.rule.share(tokens)).await;
-                unused = Unused { serial: call.serial, tokens };
+                unused = Unused { serial, tokens };
             }
             if let Some(pause) = reply.turn_in.filter(|_| unused.tokens == 0) {
                 select(nudged, clock.sleep_until(now + pause.max(LEAST_PAUSE))).await;
@@ -67,26 +67,16 @@ impl Caller {
         self.done = true;
     }
 
-    fn call<'a>(&'a self, demand: &'a Demand, misses: u32, unused: Unused) -> Call<'a> {
-        let Instance { rule, server, id, .. } = &*self.instance;
-        let round_trip = server.round_trip();
+    fn hold(&self, misses: u32) -> Duration {
+        let Instance { rule, server, .. } = &*self.instance;
         // Each miss doubles the hold, so that a waiter on an executor that is always late still gets through.
-        let hold = (rule.hold() + 2 * round_trip).saturating_mul(2u32.saturating_pow(misses));
-        Call {
-            key: &self.key,
-            rule: *rule,
-            instance: id,
-            serial: self.instance.next_serial(),
-            hold: hold.min(rule.hold().saturating_add(server.timeout)),
-            slack: server.clock.slack() + LEAST_PAUSE + round_trip.min(MOST_TRIP_SLACK),
-            unused,
-            demand,
-        }
+        let hold = (rule.hold() + 2 * server.round_trip()).saturating_mul(2u32.saturating_pow(misses));
+        hold.min(rule.hold().saturating_add(server.timeout))
     }
 
     /// Everybody hears of a fault at once. One call each would keep the last in line waiting for many timeouts.
     fn refuse_all(&self, tries: Vec<Request>, error: &AcquireError) {
-        let line = self.instance.with_line(&self.key, std::mem::take);
+        let line = self.instance.with_line(&self.key, take);
         tries.into_iter().for_each(|request| request.answer(Err(error.clone())));
         line.refuse(error);
     }

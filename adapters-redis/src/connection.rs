@@ -43,7 +43,9 @@ impl Address {
             Self::Single(node) => {
                 let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
                 let client = Client::open(node.set_tcp_settings(tcp()))?;
-                client.get_multiplexed_async_connection_with_config(&config).await.map(Connection::Single)
+                let mut connection = client.get_multiplexed_async_connection_with_config(&config).await?;
+                let standalone = is_standalone(&mut connection).await?;
+                Ok(Connection::Single { connection, standalone })
             }
             Self::Cluster(nodes) => {
                 // The client waits for every node, twice over, so one that hangs must not use up the whole timeout.
@@ -94,20 +96,32 @@ fn tcp() -> TcpSettings {
     TcpSettings::default().set_nodelay(true)
 }
 
+/// Whether the server itself says that it has no slots. One URL may also lead to a cluster of one node, or to a proxy
+/// that spreads keys over servers, so any other answer counts as no.
+async fn is_standalone(connection: &mut MultiplexedConnection) -> RedisResult<bool> {
+    let answer = connection.send_packed_command(redis::cmd("CLUSTER").arg("KEYSLOT").arg("paceline")).await?;
+    Ok(answer.extract_error().is_err_and(|error| error.to_string().contains("cluster support disabled")))
+}
+
 #[derive(Clone)]
 pub(crate) enum Connection {
-    Single(MultiplexedConnection),
+    Single { connection: MultiplexedConnection, standalone: bool },
     Cluster(ClusterConnection),
 }
 
 impl Connection {
+    /// Whether one call may touch keys of different hash slots.
+    pub(crate) fn takes_many_keys(&self) -> bool {
+        matches!(self, Self::Single { standalone: true, .. })
+    }
+
     /// The client's own `Script` loads a forgotten script on every node, and so fails while any one is down. `EVAL`
     /// goes only to the key's node, which then remembers the script.
-    pub(crate) async fn run(&mut self, call: &Call<'_>) -> RedisResult<Vec<u64>> {
+    pub(crate) async fn run(&mut self, call: &Call<'_>) -> RedisResult<Vec<u8>> {
         let program = Program::of(call.rule.kind);
         let command = |name, script: &str| {
-            let mut command = redis::cmd(name);
-            call.write(command.arg(script));
+            let mut command = Cmd::with_capacity(6 + 2 * call.asks.len(), 128 + 128 * call.asks.len());
+            call.write(command.arg(name).arg(script));
             command
         };
         match self.query(command("EVALSHA", &program.hash)).await {
@@ -116,9 +130,9 @@ impl Connection {
         }
     }
 
-    async fn query(&mut self, command: Cmd) -> RedisResult<Vec<u64>> {
+    async fn query(&mut self, command: Cmd) -> RedisResult<Vec<u8>> {
         match self {
-            Self::Single(connection) => command.query_async(connection).await,
+            Self::Single { connection, .. } => command.query_async(connection).await,
             Self::Cluster(connection) => command.query_async(connection).await,
         }
     }

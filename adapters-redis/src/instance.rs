@@ -4,7 +4,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use crate::caller::Caller;
+use crate::dispatch::Parcel;
 use crate::line::{Batch, Line, Mode, Request};
+use crate::outbox::Outbox;
 use crate::rule::Rule;
 use crate::{AcquireError, Server, ServerError, ServerErrorKind, lock};
 
@@ -17,6 +19,7 @@ pub(crate) struct Instance {
     pub(crate) server: Server,
     /// Names this instance in the server's line.
     pub(crate) id: String,
+    pub(crate) outbox: Outbox<Parcel>,
     /// Numbers tickets and calls.
     serial: AtomicU64,
     state: Mutex<State>,
@@ -42,7 +45,7 @@ impl Instance {
     pub(crate) fn new(rule: Rule, server: Server) -> Self {
         // The standard hasher's keys come from the system's entropy.
         let id = format!("{:016x}", RandomState::new().hash_one(std::process::id()));
-        Self { rule, server, id, serial: AtomicU64::new(1), state: Mutex::default() }
+        Self { rule, server, id, outbox: Outbox::new(), serial: AtomicU64::new(1), state: Mutex::default() }
     }
 
     pub(crate) fn next_serial(&self) -> u64 {

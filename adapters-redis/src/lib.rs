@@ -21,11 +21,13 @@
 
 mod caller;
 mod connection;
+mod dispatch;
 mod error;
 mod grant;
 mod instance;
 mod limiter;
 mod line;
+mod outbox;
 mod rule;
 mod runtime;
 mod script;

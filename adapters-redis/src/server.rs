@@ -82,8 +82,14 @@ impl Server {
         Duration::from_micros(self.link.round_trip.load(Relaxed))
     }
 
-    /// The reply, and a time no later than the server's decision.
-    pub(crate) async fn call(&self, call: &Call<'_>) -> Result<(Reply, Instant), ServerError> {
+    /// Whether the connection is open, and one call on it may touch any keys.
+    pub(crate) fn takes_many_keys(&self) -> bool {
+        let attempt = lock(&self.link.attempt);
+        matches!(attempt.as_ref().and_then(|attempt| attempt.peek()), Some(Ok(open)) if open.takes_many_keys())
+    }
+
+    /// The replies as [`Call::read`] gives them, and a time no later than the server's decision.
+    pub(crate) async fn call(&self, call: &Call<'_>) -> Result<(Vec<Option<Reply>>, Instant), ServerError> {
         let mut attempt = self.attempt();
         let exchange = async {
             let was_open = attempt.peek().is_some();
@@ -98,9 +104,9 @@ impl Server {
             }
         };
         let error = match self.clock.timeout(self.timeout, exchange).await {
-            Ok(Ok((numbers, sent))) => match Reply::read(&numbers, call.demand) {
-                Some(reply) => return Ok((reply, sent)),
-                None => ServerError::new(ServerErrorKind::Rejected, "the reply is not the script's"),
+            Ok(Ok((bytes, sent))) => match call.read(&bytes) {
+                Some(replies) => return Ok((replies, sent)),
+                None => strange_reply(),
             },
             Ok(Err(error)) => self.link.address.explain(&error),
             Err(_) => ServerError::new(ServerErrorKind::TimedOut, format!("waited {:?}", self.timeout)),
@@ -112,13 +118,13 @@ impl Server {
         Err(error)
     }
 
-    async fn exchange(&self, attempt: &Attempt, call: &Call<'_>) -> RedisResult<(Vec<u64>, Instant)> {
+    async fn exchange(&self, attempt: &Attempt, call: &Call<'_>) -> RedisResult<(Vec<u8>, Instant)> {
         let mut connection = Shared::clone(attempt).await?;
         let sent = self.clock.now();
-        let numbers = connection.run(call).await?;
+        let bytes = connection.run(call).await?;
         let took = (self.clock.now() - sent).min(self.timeout).max(self.round_trip() / 2);
         self.link.round_trip.store(took.as_micros() as u64, Relaxed);
-        Ok((numbers, sent))
+        Ok((bytes, sent))
     }
 
     fn attempt(&self) -> Attempt {
@@ -129,6 +135,10 @@ impl Server {
     fn forget(&self, failed: &Attempt) {
         lock(&self.link.attempt).take_if(|current| Arc::ptr_eq(current, failed));
     }
+}
+
+pub(crate) fn strange_reply() -> ServerError {
+    ServerError::new(ServerErrorKind::Rejected, "the reply is not the script's")
 }
 
 impl fmt::Debug for Server {

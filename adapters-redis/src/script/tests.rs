@@ -3,6 +3,8 @@
 #[path = "../../tests/server/mod.rs"]
 mod server;
 
+use std::collections::BTreeMap;
+
 use paceline::sim::Sim;
 use paceline::{BucketState, Instant, Rate, StrictWindow, TryAcquireError};
 use server::Node;
@@ -24,6 +26,8 @@ struct Bench {
     hold: Duration,
     slack: Duration,
     unused: Unused,
+    /// Keeps a call from the shortcut.
+    has_turn: bool,
     node: Node,
 }
 
@@ -33,8 +37,8 @@ impl Bench {
         let mut connection = node.connect();
         let hashes = [Program::bucket(GIVEN_TIME), Program::window(GIVEN_TIME)]
             .map(|program| Script::new(&program.source).load(&mut connection).unwrap());
-        let zero = Duration::ZERO;
-        Self { connection, hashes, now: 0, serial: 0, hold: zero, slack: zero, unused: Unused::default(), node }
+        let (zero, unused) = (Duration::ZERO, Unused::default());
+        Self { connection, hashes, now: 0, serial: 0, hold: zero, slack: zero, unused, has_turn: false, node }
     }
 
     fn reset(&mut self) {
@@ -55,12 +59,21 @@ impl Bench {
             redis::cmd("DEL").arg("k").exec(&mut self.connection).unwrap();
         }
         self.serial += 1;
-        let Self { serial, hold, slack, unused, .. } = *self;
+        let Self { serial, hold, slack, unused, has_turn, .. } = *self;
         let mut command = redis::cmd("EVALSHA");
         command.arg(&self.hashes[usize::from(rule.kind == Kind::Window)]);
-        Call { key: b"k", rule, instance, serial, hold, slack, unused, demand: &demand }.write(&mut command);
-        let numbers: Vec<u64> = command.arg(START + self.now).query(&mut self.connection).unwrap();
-        Reply::read(&numbers, &demand).unwrap()
+        let ask = Ask { key: b"k"[..].into(), hold, has_turn, unused, demand };
+        let call = Call { rule, instance, serial, slack, asks: &[&ask] };
+        call.write(&mut command);
+        let bytes: Vec<u8> = command.arg(START + self.now).query(&mut self.connection).unwrap();
+        call.read(&bytes).unwrap().remove(0).unwrap()
+    }
+
+    /// The key's fields, and when it expires in milliseconds since `START`.
+    fn stored(&mut self) -> (BTreeMap<String, String>, u64) {
+        let mut both = redis::pipe();
+        let (fields, expiry): (_, u64) = both.hgetall("k").pexpire_time("k").query(&mut self.connection).unwrap();
+        (fields, expiry - START / 1000)
     }
 
     fn try_acquire(&mut self, rule: Rule, cost: u64) -> Result<(), Duration> {
@@ -169,6 +182,60 @@ fn the_window_agrees_with_the_core() {
         }
     }
     tally.assert_varied();
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn the_shortcut_decides_and_stores_as_the_whole_script_does() {
+    let (mut short, mut long) = (Bench::new(), Bench::new());
+    long.has_turn = true;
+    let (mut random, mut now) = (fastrand::Rng::with_seed(0), 0_u64);
+    for step in 0..3000 {
+        now = (now + [0, 4000, 100_000, 150_000][random.usize(0..4)]).saturating_sub(random.u64(0..2000));
+        let (instance, rule) = if random.u8(0..10) == 0 { ("b", bucket(30, 9)) } else { ("a", bucket(70, 12)) };
+        let [waiting, trying] = [(); 2].map(|()| vec![random.u64(1..4); random.usize(0..3)]);
+        let returned = u64::from(random.u8(0..10) == 0);
+        let [(ours, (fields, expiry)), (expected, (its_fields, its_expiry))] = [&mut short, &mut long].map(|bench| {
+            (bench.now, bench.slack) = (now, Duration::from_millis(3));
+            bench.unused = Unused { serial: bench.serial, tokens: returned };
+            let [waiting, trying] = [&waiting, &trying].map(|costs| runs(costs.iter().copied()));
+            let reply = bench.call(instance, rule, Demand { waiting, unlisted: 0, trying });
+            (reply, bench.stored())
+        });
+        assert_eq!((ours, fields), (expected, its_fields), "step {step}");
+        assert!(expiry.abs_diff(its_expiry) <= 250, "step {step}");
+    }
+    assert!(short.node.calls("pexpireat") + 100 < long.node.calls("pexpireat"), "the shortcut is taken");
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_bucket_is_stored_as_the_manual_says() {
+    let mut bench = Bench::new();
+    let mut assert_stored = |millis, cost, expected: &str, expiry| {
+        bench.at(millis).wait("a", bucket(3, 5), &[cost]);
+        let (fields, its_expiry) = bench.stored();
+        let text: Vec<_> = fields.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        assert_eq!((text.join(","), its_expiry), (expected.to_owned(), expiry));
+    };
+    let (at, kind) = ("at=6000000000100000", "format=1,kind=bucket");
+    assert_stored(100, 3, &format!("{at},call=a:1,{kind},line=,meter=3000000 3 1000000,served=0,tokens=3"), 2100);
+    let line = "line=a 5 5 6000000001150000;";
+    assert_stored(100, 5, &format!("{at},call=a:1,{kind},{line},meter=3000000 3 1000000,served=0,tokens=3"), 2150);
+}
+
+#[test]
+fn only_a_reply_that_answers_every_ask_is_read() {
+    let demand = Demand { waiting: runs([2, 2].into_iter()), unlisted: 0, trying: runs([1].into_iter()) };
+    let ask = Ask { key: b"k"[..].into(), hold: Duration::ZERO, has_turn: false, unused: Unused::default(), demand };
+    let call = Call { rule: bucket(1, 9), instance: "a", serial: 1, slack: Duration::ZERO, asks: &[&ask; 3] };
+    let bytes = [b"+-=", [2.0, 7.0, 0.0, 9.0].map(f64::to_le_bytes).as_flattened()].concat();
+    let micros = Duration::from_micros;
+    let all = Reply { tokens: 4, turn_in: None, tries: vec![(1, micros(0))] };
+    let part = Reply { tokens: 2, turn_in: Some(micros(7)), tries: vec![(0, micros(9))] };
+    assert_eq!(call.read(&bytes), Some(vec![Some(all), None, Some(part)]));
+    assert!((0..bytes.len()).all(|cut| call.read(&bytes[..cut]).is_none()));
+    assert_eq!([call.read(b"++++"), call.read(b"+OK")], [None, None]);
 }
 
 #[test]

@@ -5,7 +5,9 @@
 
 local WRAP = 2 ^ 52
 local period = span
-local first, beyond, total = meter_numbers('0 0 0')
+local first, beyond, total
+-- The first entry that still counts, the tokens from there on, and when the last entry and a new one stop counting.
+local live, counted, last_ends, new_ends
 
 local function entry(index)
   local ends, before = string.match(redis.call('HGET', key, text(index)), '(%d+) (%d+)')
@@ -22,28 +24,30 @@ end
 local function search(low, passes)
   local high, step = low, 1
   while high < beyond and not passes(high) do
-    low, high, step = high + 1, math.min(high + step, beyond), step * 2
+    low, high, step = high + 1, min(high + step, beyond), step * 2
   end
   while low < high do
-    local middle = math.floor((low + high) / 2)
+    local middle = floor((low + high) / 2)
     if passes(middle) then high = middle else low = middle + 1 end
   end
   return low
 end
 
-local live = search(first, function(index) return entry(index) > now end)
-local counted, taken = granted_from(live), 0
-local last_ends = beyond > first and entry(beyond - 1) or 0
--- A grant may reach its waiter up to `hold` from now, and its period starts only then.
-local new_ends = math.max(now + hold + period, last_ends)
-
-function meter.free()
-  return most - counted - taken
+local function open(stored, _, _, returned)
+  first, beyond, total = string.match(stored or '0 0 0', '(%S+) (%S+) (%S+)')
+  first, beyond, total = tonumber(first), tonumber(beyond), tonumber(total)
+  live = search(first, function(index) return entry(index) > now end)
+  -- Returned tokens are those of the last entry.
+  if live < beyond then total = (total - returned) % WRAP end
+  counted, last_ends = granted_from(live), beyond > first and entry(beyond - 1) or 0
+  -- A grant may reach its waiter up to `hold` from now, and its period starts only then.
+  new_ends = max(now + hold + period, last_ends)
+  return most - counted
 end
 
-function meter.wait_for(tokens)
+local function time_until(tokens, taken)
   -- More than one window's worth takes whole periods, and then the rest.
-  local periods = math.floor((tokens - 1) / most)
+  local periods = floor((tokens - 1) / most)
   local may_stay = most - (tokens - periods * most) - taken
   local ends = now
   if may_stay < 0 then
@@ -54,18 +58,7 @@ function meter.wait_for(tokens)
   return ends - now + periods * period
 end
 
-function meter.take(tokens)
-  taken = taken + tokens
-end
-
--- The tokens are those of the last entry.
-function meter.give_back(tokens)
-  if live < beyond then
-    total, counted = (total - tokens) % WRAP, counted - tokens
-  end
-end
-
-function meter.save()
+local function save(taken)
   -- Each call adds one entry at most, so a bounded sweep keeps up and never blocks the server.
   local dead = {}
   while first < live and #dead < 64 do
@@ -73,8 +66,8 @@ function meter.save()
   end
   if #dead > 0 then redis.call('HDEL', key, unpack(dead)) end
   if taken > 0 then
-    redis.call('HSET', key, text(beyond), text(new_ends) .. ' ' .. text(total))
+    redis.call('HSET', key, text(beyond), format('%.0f %.0f', new_ends, total))
     beyond, total, last_ends = beyond + 1, (total + taken) % WRAP, new_ends
   end
-  return first, beyond, total, last_ends
+  return format('%.0f %.0f %.0f', first, beyond, total), last_ends
 end

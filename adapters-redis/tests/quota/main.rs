@@ -7,6 +7,7 @@ mod faults;
 mod keys;
 #[path = "../server/mod.rs"]
 mod server;
+mod sharing;
 mod waiting;
 
 use std::time::Duration;

@@ -111,11 +111,28 @@ impl Node {
         after.split_once(',').unwrap().0.parse().unwrap()
     }
 
+    fn cluster_node() -> Self {
+        Self::first_to_start(|| {
+            format!("--cluster-enabled yes --cluster-require-full-coverage no --cluster-port {}", free_port())
+        })
+    }
+
+    fn has_every_slot_covered(&self) -> bool {
+        let info: String = self.query("CLUSTER INFO");
+        info.contains("cluster_state:ok") && info.contains("cluster_slots_ok:16384")
+    }
+
+    /// A node that holds every slot, and so works as a single server does for calls that touch one.
+    pub fn cluster_of_one() -> Self {
+        let node = Self::cluster_node();
+        node.order("CLUSTER ADDSLOTSRANGE 0 16383");
+        eventually("the cluster has formed", || node.has_every_slot_covered());
+        node
+    }
+
     /// Three nodes that share the slots evenly. The others carry on while one is down.
     pub fn cluster() -> [Self; 3] {
-        let options =
-            || format!("--cluster-enabled yes --cluster-require-full-coverage no --cluster-port {}", free_port());
-        let nodes = [(); 3].map(|()| Self::first_to_start(options));
+        let nodes = [(); 3].map(|()| Self::cluster_node());
         for (index, node) in nodes.iter().enumerate() {
             node.order(&format!("CLUSTER ADDSLOTSRANGE {} {}", index * 16_384 / 3, (index + 1) * 16_384 / 3 - 1));
             node.order(&format!("CLUSTER SET-CONFIG-EPOCH {}", index + 1));
@@ -123,10 +140,7 @@ impl Node {
         for (node, next) in nodes.iter().zip(nodes.iter().cycle().skip(1)) {
             node.order(&format!("CLUSTER MEET 127.0.0.1 {} {}", next.port, next.options.rsplit(' ').next().unwrap()));
         }
-        eventually("the cluster has formed", || {
-            let formed = |info: String| info.contains("cluster_state:ok") && info.contains("cluster_slots_ok:16384");
-            nodes.iter().all(|node| formed(node.query("CLUSTER INFO")))
-        });
+        eventually("the cluster has formed", || nodes.iter().all(Self::has_every_slot_covered));
         nodes
     }
 }

@@ -99,7 +99,7 @@ fn tcp() -> TcpSettings {
 /// Whether the server itself says that it has no slots. One URL may also lead to a cluster of one node, or to a proxy
 /// that spreads keys over servers, so any other answer counts as no.
 async fn is_standalone(connection: &mut MultiplexedConnection) -> RedisResult<bool> {
-    let answer = connection.send_packed_command(redis::cmd("CLUSTER").arg("KEYSLOT").arg("paceline")).await?;
+    let answer = connection.send_packed_command(redis::cmd("CLUSTER").arg("MYID")).await?;
     Ok(answer.extract_error().is_err_and(|error| error.to_string().contains("cluster support disabled")))
 }
 

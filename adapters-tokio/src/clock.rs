@@ -13,6 +13,9 @@ static ANCHOR: LazyLock<time::Instant> = LazyLock::new(|| std::time::Instant::no
 /// What the clock reads at [`ANCHOR`]. It is not zero, since a runtime that was paused earlier reads less.
 const AT_ANCHOR: Instant = Instant::from_nanos(24 * 60 * 60 * 1_000_000_000);
 
+/// The last moment before the clock reads [`Instant::NEVER`], if tokio can count that far.
+static LAST: LazyLock<Option<time::Instant>> = LazyLock::new(|| to_tokio(Instant::NEVER - Duration::from_nanos(1)));
+
 /// Tokio's time and timers. It follows `tokio::time::pause`.
 ///
 /// It can be made and read anywhere, in a `static` too. Waiting on it needs a runtime with time enabled, and
@@ -59,12 +62,15 @@ impl Clock for TokioClock {
 
     #[inline]
     fn sleep_until(&self, deadline: Instant) -> TokioSleep {
-        TokioSleep { deadline, just_set: false, timer: None }
+        TokioSleep { deadline: to_tokio(deadline), just_set: false, timer: None }
     }
 
     #[inline]
     fn sleep(&self, span: Duration) -> TokioSleep {
-        TokioSleep { deadline: self.now() + span, just_set: !span.is_zero(), timer: None }
+        // The same as `sleep_until(now + span)`, without converting to this clock's instants and back.
+        let deadline =
+            time::Instant::now().checked_add(span).filter(|&deadline| LAST.is_none_or(|last| deadline <= last));
+        TokioSleep { deadline, just_set: !span.is_zero(), timer: None }
     }
 
     /// Tokio rounds a deadline up to a millisecond, and then its wait for the operating system as well.
@@ -74,10 +80,12 @@ impl Clock for TokioClock {
 }
 
 /// `deadline` as tokio counts it, unless it never comes.
+#[inline]
 fn to_tokio(deadline: Instant) -> Option<time::Instant> {
     match deadline {
         Instant::NEVER => None,
-        _ if deadline < AT_ANCHOR => ANCHOR.checked_sub(AT_ANCHOR - deadline),
+        // A moment before the system's own origin has passed.
+        _ if deadline < AT_ANCHOR => Some(ANCHOR.checked_sub(AT_ANCHOR - deadline).unwrap_or_else(time::Instant::now)),
         _ => ANCHOR.checked_add(deadline - AT_ANCHOR),
     }
 }
@@ -87,7 +95,8 @@ pin_project! {
     #[derive(Debug)]
     #[must_use = "futures do nothing unless awaited"]
     pub struct TokioSleep {
-        deadline: Instant,
+        // `None` if it never comes.
+        deadline: Option<time::Instant>,
         // The deadline was ahead when the clock was read for it, so the first poll need not read it again.
         just_set: bool,
         // Made on the first poll, because making one needs a runtime.
@@ -99,15 +108,17 @@ pin_project! {
 impl Future for TokioSleep {
     type Output = ();
 
+    #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let mut this = self.project();
+        let Some(deadline) = *this.deadline else { return Poll::Pending };
         // Tokio's timer stays pending past its deadline until the next tick, and for as long as the task's budget is
         // spent, which would let a busy job outlive its timeout. Nor does `is_elapsed` tell: shutdown sets it too.
-        if !std::mem::take(this.just_set) && TokioClock.now() >= *this.deadline {
+        if !std::mem::take(this.just_set) && time::Instant::now() >= deadline {
             return Poll::Ready(());
         }
         if this.timer.is_none() {
-            this.timer.set(to_tokio(*this.deadline).map(time::sleep_until));
+            this.timer.set(Some(time::sleep_until(deadline)));
         }
         this.timer.as_pin_mut().map_or(Poll::Pending, |timer| timer.poll(cx))
     }

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use paceline::{Clock, TimedOut};
+use paceline::{Clock, Instant, TimedOut};
 use paceline_tokio::TokioClock;
 use tokio::runtime::Builder;
 
@@ -44,4 +44,10 @@ async fn a_job_that_always_spends_the_tasks_budget_still_times_out() {
         std::task::Poll::<()>::Pending
     });
     assert_eq!(CLOCK.timeout(Duration::from_millis(5), busy).await, Err(TimedOut));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sleep_that_reaches_never_does_not_end() {
+    let to_never = Instant::NEVER - CLOCK.now();
+    assert_eq!(tokio::time::timeout(to_never * 2, CLOCK.sleep(to_never)).await.ok(), None);
 }

@@ -52,7 +52,7 @@ table() {
 # compare TITLE FEATURES
 compare() {
     local image flash builtins ram counts instructions stack
-    local ours=(by-hand paceline-{unordered,ordered}) peers=(futures-{buffered,util}-{unordered,ordered})
+    local ours=(by-hand{,-stream} paceline-{unordered,ordered}) peers=(futures-{buffered,util}-{unordered,ordered})
     local -A heap
     # Counting the heap costs flash and instructions, so it has a build of its own.
     build M3 peers --features "heap-peak,$2"

@@ -12,17 +12,24 @@ use core::task::{Context, Poll};
 use futures_core::FusedStream;
 use pin_project_lite::pin_project;
 
-use super::jobs::{Jobs, ROUND};
+use super::jobs::Jobs;
 use super::storage::{Bounds, Storage};
 use super::{FailFast, Policy};
 use crate::reorder::ring::Ring;
 use crate::source::{Source, stream_from_source};
 
+/// The work that one step may do before the map turns to the next, in jobs started or ended.
+const ROUND: usize = 128;
+
+/// What a poll counts for if it leaves a woken job pending. A run of those is what a spent tokio budget looks like,
+/// and it goes on until the task yields.
+const IDLE_POLL: usize = 4;
+
 /// The work after which the map yields to the executor, counted across polls.
 const BUDGET: usize = 2 * ROUND;
 
-/// While jobs end at once and this many results wait, more starts would only use memory.
-const LOOKAHEAD: usize = 64;
+/// With this many results waiting, the consumer is in no hurry for more.
+const LONG_LINE: usize = 64;
 
 pin_project! {
     /// The stream of [`parallel_map`](crate::ParallelStreamExt::parallel_map) and its kin.
@@ -51,8 +58,8 @@ pin_project! {
 struct Counts {
     /// Results in the ring.
     waiting: usize,
-    /// How many more results may be handed over before the next sweep.
-    swept_up: usize,
+    /// How many more results may be handed over before the next round of polls.
+    respite: usize,
     /// The position, wrapping, of the ring's front.
     front: usize,
     /// Still set after a panic, which leaves an item missing or a job that must not be polled again.
@@ -130,24 +137,38 @@ where
 {
     #[inline]
     fn poll_woken(&mut self, cx: &mut Context<'_>) {
-        let Some(mut round) = self.jobs.as_mut().begin_round() else { return };
-        while let Some(failure) = self.jobs.as_mut().next_finished(&mut round, cx.waker(), |position, output| {
-            Self::store(self.results, self.counts, position, output)
-        }) {
-            self.stop_after(failure);
+        let Some(first) = self.jobs.as_mut().begin_round() else { return };
+        let (mut index, mut spent) = (first, 0);
+        loop {
+            let store = |position: usize, output| {
+                let offset = if P::ORDERED { position.wrapping_sub(self.counts.front) } else { self.counts.waiting };
+                Self::store(self.results, self.counts, offset, output)
+            };
+            let ended = self.jobs.as_mut().poll(index, cx.waker(), store);
+            spent += if ended.is_some() { 1 } else { IDLE_POLL };
+            self.stop_after(ended.flatten());
+            match self.jobs.as_mut().advance(first, index) {
+                // A sweep is never cut short, since the next poll of the task would have to begin it again.
+                Some(next) if spent < ROUND || self.jobs.sweeps() => index = next,
+                _ => break,
+            }
         }
         if self.jobs.sweeps() {
-            self.counts.swept_up = self.counts.waiting;
+            // A sweep polls every job, so it is not repeated for each of the results that it has found.
+            self.counts.respite = self.counts.waiting;
         } else {
-            self.counts.spent += round.spent;
+            self.counts.spent += spent;
+            // Collecting another thread's wakes one by one costs a cache miss each. Behind a long line of results they
+            // can gather first, unless one of them might be a failure.
+            let caught_up = spent < ROUND && !P::ENDS_EARLY;
+            self.counts.respite = if caught_up { self.counts.waiting / LONG_LINE } else { 0 };
         }
     }
 
-    /// Puts `output` in the ring, and gives its offset there if it is a failure.
+    /// Puts `output` in the ring at `offset`, and gives that back if it is a failure.
     #[inline(always)]
-    fn store(results: &mut St::Ring<Out>, counts: &mut Counts, position: usize, output: Out) -> Option<usize> {
+    fn store(results: &mut St::Ring<Out>, counts: &mut Counts, offset: usize, output: Out) -> Option<usize> {
         let failed = P::is_failure(&output);
-        let offset = if P::ORDERED { position.wrapping_sub(counts.front) } else { counts.waiting };
         *results.gap(offset) = Some(output);
         counts.waiting += 1;
         failed.then_some(offset)
@@ -189,10 +210,12 @@ where
     /// Starts jobs while there is room. `wanted` says that the caller is asking for a result.
     #[inline]
     fn fill(&mut self, wanted: bool, cx: &mut Context<'_>) -> Filled<Out> {
+        // A small inline window bounds the starts by itself, and so spares firmware from counting them.
+        let counted = St::Bounds::ON_HEAP || self.jobs.bounds.max_held() > ROUND;
         let stop = self.counts.spent + ROUND;
         while self.has_room() {
             let Some(source) = self.source.as_mut().as_pin_mut() else { break };
-            if self.counts.spent == stop {
+            if counted && self.counts.spent == stop {
                 cx.waker().wake_by_ref();
                 return Filled::Waking;
             }
@@ -201,19 +224,21 @@ where
                 self.source.set(None);
                 break;
             };
-            self.counts.spent += 1;
-            let position = self.counts.front.wrapping_add(self.held());
+            let position = P::ORDERED.then(|| self.counts.front.wrapping_add(self.held()));
             let start = self.jobs.as_mut().start(|| (self.make_job)(item), position, cx.waker());
-            let Some(output) = start else { continue };
-            let ahead = if P::ORDERED { self.held() } else { self.counts.waiting };
-            if wanted && ahead == 0 && !P::is_failure(&output) {
-                return Filled::Direct(output);
+            if let Some(output) = start {
+                let ahead = if P::ORDERED { self.held() } else { self.counts.waiting };
+                if wanted && ahead == 0 && !P::is_failure(&output) {
+                    return Filled::Direct(output);
+                }
+                let failure = Self::store(self.results, self.counts, ahead, output);
+                self.stop_after(failure);
+                // While jobs end at once, more starts would only use memory.
+                if wanted && self.counts.waiting > LONG_LINE && self.has_result() {
+                    break;
+                }
             }
-            let failure = Self::store(self.results, self.counts, position, output);
-            self.stop_after(failure);
-            if wanted && self.counts.waiting > LOOKAHEAD && self.has_result() {
-                break;
-            }
+            self.counts.spent += usize::from(counted);
         }
         Filled::Full
     }
@@ -222,7 +247,6 @@ where
     fn take(&mut self) -> Option<Out> {
         while self.has_result() {
             self.counts.waiting -= 1;
-            self.counts.spent += 1;
             self.counts.front = self.counts.front.wrapping_add(P::ORDERED.into());
             let output = self.results.pop(self.counts.waiting == 0)?;
             if P::is_failure(&output) && self.policy.cancels() {
@@ -274,12 +298,10 @@ where
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
+        this.counts.spent += 1;
         this.counts.set_working(true);
-        if this.jobs.is_swept() {
-            // Nothing can have changed within one poll of the task.
-        } else if this.counts.swept_up > 0 && this.has_result() {
-            // A sweep polls every job, so it is not repeated for each of the results that the last one found.
-            this.counts.swept_up -= 1;
+        if !this.jobs.is_swept() && this.counts.respite > 0 && this.has_result() {
+            this.counts.respite -= 1;
         } else {
             this.poll_woken(cx);
         }
@@ -294,10 +316,14 @@ where
         if let Some(output) = this.take() {
             return Poll::Ready(Some(output));
         }
-        if this.source.is_none() && this.jobs.running == 0 {
+        if this.jobs.running == 0 && this.source.is_none() {
             let last = this.policy.last_word();
             this.counts.ended = last.is_none();
             return Poll::Ready(last);
+        }
+        if P::ENDS_EARLY && this.jobs.sweeps() && !this.jobs.is_swept() {
+            // The sweep was put off for a result that proved to be a failure, and was held back.
+            cx.waker().wake_by_ref();
         }
         this.park(&filled, cx);
         Poll::Pending

@@ -3,6 +3,8 @@
 //! With [`Bells`], a round polls the jobs that were woken. Without, every job has the task's waker and nothing tells
 //! which was meant, so a round sweeps them all.
 
+use core::mem::replace;
+use core::ops::Deref;
 use core::pin::Pin;
 use core::task::{Context, Poll, Waker};
 
@@ -11,13 +13,6 @@ use pin_project_lite::pin_project;
 use super::slots::Slots;
 use super::storage::Bounds;
 use super::wake::Bells;
-
-/// The work that one round may do before the map turns to other things, in polls that end a job.
-pub(super) const ROUND: usize = 128;
-
-/// What a poll counts for if it leaves a woken job pending. A run of those is what a spent tokio budget looks like,
-/// and it goes on until the task yields.
-const IDLE_POLL: usize = 4;
 
 const NO_SLOT: usize = usize::MAX;
 
@@ -37,12 +32,6 @@ pin_project! {
         // Where the last sweep began. It rotates, so that no slot always has first go at what the jobs share.
         rotation: usize,
     }
-}
-
-/// How far a round has got.
-pub(super) struct Round {
-    /// The work done so far, or in a sweep the slots passed.
-    pub spent: usize,
 }
 
 impl<Sl, B: Bounds> Jobs<Sl, B> {
@@ -73,11 +62,12 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
 
     /// Makes sure of a vacant slot, and gives it. The caller keeps within the limit.
     #[inline]
-    pub fn vacancy<Fut>(mut self: Pin<&mut Self>, task: &Waker) -> usize
+    fn vacancy<Fut>(mut self: Pin<&mut Self>, task: &Waker) -> usize
     where
         Sl: Slots<Fut>,
     {
-        if self.vacant == NO_SLOT {
+        let this = self.as_mut().project();
+        if this.slots.get(*this.vacant).is_none() {
             self.as_mut().add_slot(task);
         }
         self.vacant
@@ -103,11 +93,12 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
     }
 
     /// Puts a new job in a vacant slot and polls it. It gives its output, or else keeps the slot.
+    /// Only an ordered map has a `position` to give.
     #[inline(always)]
     pub fn start<Fut: Future>(
         mut self: Pin<&mut Self>,
         make: impl FnOnce() -> Fut,
-        position: usize,
+        position: Option<usize>,
         task: &Waker,
     ) -> Option<Fut::Output>
     where
@@ -118,77 +109,76 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
         let (mut job, tag) = this.slots.get(index).expect("a vacant slot").parts();
         job.set(Some(make()));
         let bells = this.bells.as_mut().filter(|_| B::ON_HEAP);
-        let output =
-            poll_job(job, bells.as_ref().map(|bells| bells.waker(index, true)).as_deref().unwrap_or(task), |output| {
-                output
-            });
-        if output.is_none() {
-            if let Some(bells) = bells {
-                bells.started(index);
-            }
-            *this.vacant = core::mem::replace(tag, position);
-            *this.running += 1;
+        let output = poll_job(job, bells.as_ref().map(|bells| bells.waker(index, true)), task, |output| output);
+        if output.is_some() {
+            return output;
         }
-        output
+        if let Some(bells) = bells {
+            bells.started(index);
+        }
+        *this.vacant = replace(tag, position.unwrap_or(*tag));
+        *this.running += 1;
+        None
     }
 
-    /// Starts a round, unless there is nothing to poll.
+    /// Starts a round, and gives its first slot.
     #[inline]
-    pub fn begin_round(self: Pin<&mut Self>) -> Option<Round> {
+    pub fn begin_round<Fut>(self: Pin<&mut Self>) -> Option<usize>
+    where
+        Sl: Slots<Fut>,
+    {
         let this = self.project();
         match this.bells {
             Some(bells) if B::ON_HEAP => {
                 bells.collect();
-                bells.peek()?;
+                bells.peek()
             }
-            _ if core::mem::take(this.unswept) && *this.running > 0 => {
-                *this.rotation = Some(this.rotation.wrapping_add(1)).filter(|next| next < this.used).unwrap_or(0);
+            _ if *this.unswept => {
+                *this.unswept = false;
+                (*this.running > 0).then(|| {
+                    *this.rotation = Sl::after(*this.rotation, *this.used);
+                    *this.rotation
+                })
             }
-            _ => return None,
+            _ => None,
         }
-        Some(Round { spent: 0 })
     }
 
-    /// Goes on with a round until a job ends, and calls `take` on its position and output, which spares a large
-    /// output from being copied on its way out.
+    /// Moves the round that began at slot `first` past slot `index`, and gives its next slot.
     #[inline(always)]
-    pub fn next_finished<Fut: Future, R>(
+    pub fn advance<Fut>(self: Pin<&mut Self>, first: usize, index: usize) -> Option<usize>
+    where
+        Sl: Slots<Fut>,
+    {
+        let this = self.project();
+        match this.bells {
+            Some(bells) if B::ON_HEAP => {
+                bells.advance();
+                bells.peek()
+            }
+            _ => Some(Sl::after(index, *this.used)).filter(|&next| next != first),
+        }
+    }
+
+    /// Polls the job in slot `index`, if there is one. When it ends, calls `keep` on its position and output, which
+    /// spares a large output from being copied on its way out.
+    #[inline(always)]
+    pub fn poll<Fut: Future, R>(
         self: Pin<&mut Self>,
-        round: &mut Round,
+        index: usize,
         task: &Waker,
-        mut take: impl FnMut(usize, Fut::Output) -> R,
+        keep: impl FnOnce(usize, Fut::Output) -> R,
     ) -> Option<R>
     where
         Sl: Slots<Fut>,
     {
-        let mut this = self.project();
-        let mut bells = this.bells.as_mut().filter(|_| B::ON_HEAP);
-        loop {
-            let index = match &bells {
-                Some(bells) if round.spent < ROUND => bells.peek()?,
-                None if round.spent < *this.used => {
-                    let index = *this.rotation + round.spent;
-                    index.checked_sub(*this.used).unwrap_or(index)
-                }
-                _ => return None,
-            };
-            let (job, tag) = this.slots.as_mut().get(index)?.parts();
-            let taken = poll_job(
-                job,
-                bells.as_ref().map(|bells| bells.waker(index, false)).as_deref().unwrap_or(task),
-                |output| take(*tag, output),
-            );
-            round.spent += 1;
-            if let Some(bells) = &mut bells {
-                bells.advance();
-                round.spent += if taken.is_none() { IDLE_POLL - 1 } else { 0 };
-            }
-            if taken.is_some() {
-                *this.running -= 1;
-                *tag = core::mem::replace(this.vacant, index);
-                return taken;
-            }
-        }
+        let this = self.project();
+        let (job, tag) = this.slots.get(index)?.parts();
+        let bells = this.bells.as_ref().filter(|_| B::ON_HEAP);
+        let kept = poll_job(job, bells.map(|bells| bells.waker(index, false)), task, |output| keep(*tag, output))?;
+        *this.running -= 1;
+        *tag = replace(this.vacant, index);
+        Some(kept)
     }
 
     /// Drops the jobs whose position is `doomed`. No job starts after this, so their slots are not listed as vacant.
@@ -208,26 +198,30 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
         }
     }
 
-    /// Makes sure that `task` is woken when a job needs polling.
+    /// Makes sure that `task` is woken when a job with a waker of its own is.
     #[inline]
     pub fn park(&self, task: &Waker) {
-        match &self.bells {
-            Some(bells) if B::ON_HEAP => bells.park(task),
-            _ if self.unswept => task.wake_by_ref(),
-            _ => {}
+        if let Some(bells) = self.bells.as_ref().filter(|_| B::ON_HEAP) {
+            bells.park(task);
         }
     }
 }
 
-/// Polls the job in `slot`, if there is one. When it ends, its output goes to `take` and it is dropped.
+/// Polls the job in `slot`, if there is one, with its `own` waker or else the task's. When it ends, its output goes to
+/// `keep` and it is dropped.
 #[inline(always)]
 fn poll_job<Fut: Future, R>(
     mut slot: Pin<&mut Option<Fut>>,
-    waker: &Waker,
-    take: impl FnOnce(Fut::Output) -> R,
+    own: Option<impl Deref<Target = Waker>>,
+    task: &Waker,
+    keep: impl FnOnce(Fut::Output) -> R,
 ) -> Option<R> {
-    let Poll::Ready(output) = slot.as_mut().as_pin_mut()?.poll(&mut Context::from_waker(waker)) else { return None };
-    let taken = take(output);
+    let cx = &mut Context::from_waker(own.as_deref().unwrap_or(task));
+    // With `let else`, the compiler copies the output once more.
+    let kept = match slot.as_mut().as_pin_mut()?.poll(cx) {
+        Poll::Ready(output) => keep(output),
+        Poll::Pending => return None,
+    };
     slot.set(None);
-    Some(taken)
+    Some(kept)
 }

@@ -8,6 +8,8 @@ use {alloc::boxed::Box, alloc::vec::Vec};
 
 use pin_project_lite::pin_project;
 
+use crate::reorder::ring::wrap;
+
 pin_project! {
     /// Room for one job.
     #[derive(Debug)]
@@ -38,6 +40,12 @@ pub trait Slots<Fut> {
     /// Makes sure of slot `index`, the one after the highest so far, in a table that will never pass `limit` slots.
     fn extend_to(self: Pin<&mut Self>, _index: usize, _limit: usize) {}
 
+    /// The slot after `index` in a circle that takes in the first `used`.
+    #[inline]
+    fn after(index: usize, used: usize) -> usize {
+        Some(index.wrapping_add(1)).filter(|&next| next < used).unwrap_or(0)
+    }
+
     /// The slot `index`, if there is one.
     fn get(self: Pin<&mut Self>, index: usize) -> Option<Pin<&mut Slot<Fut>>>;
 }
@@ -51,6 +59,12 @@ fn element<T>(slice: Pin<&mut [T]>, index: usize) -> Option<Pin<&mut T>> {
 
 impl<Fut, const N: usize> Slots<Fut> for [Slot<Fut>; N] {
     const EMPTY: Self = [Slot::VACANT; N];
+
+    /// All `N` are in the circle: a constant bound saves more than passing a vacant slot costs.
+    #[inline]
+    fn after(index: usize, _used: usize) -> usize {
+        wrap::<N>(index.wrapping_add(1))
+    }
 
     #[inline]
     fn get(self: Pin<&mut Self>, index: usize) -> Option<Pin<&mut Slot<Fut>>> {

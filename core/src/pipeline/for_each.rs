@@ -35,13 +35,15 @@ impl<S: Source, F, Body: Future> ForEach<S, F, Body> {
         let mut this = self.project();
         this.source.as_mut().task_polled();
         loop {
+            if this.body.is_none() {
+                let Some(item) = ready!(this.source.as_mut().pull(cx)) else { return Poll::Ready(Ok(())) };
+                this.body.set(Some(begin(this.make_body, item)?));
+            }
             if let Some(body) = this.body.as_mut().as_pin_mut() {
                 let outcome = ready!(poll_beside(body, this.source.as_mut(), cx));
                 this.body.set(None);
                 check(outcome)?;
             }
-            let Some(item) = ready!(this.source.as_mut().pull(cx)) else { return Poll::Ready(Ok(())) };
-            this.body.set(Some(begin(this.make_body, item)?));
         }
     }
 }

@@ -20,20 +20,11 @@ pub trait Ring: Sized {
     /// The place `offset` from the front, unless it is beyond those that exist, which makes it a gap.
     fn place(&mut self, offset: usize) -> Option<&mut Option<Self::Item>>;
 
-    /// Makes the places up to `offset` exist. The caller stays within the ring's capacity.
-    fn extend_to(&mut self, offset: usize);
+    /// The gap `offset` from the front, for filling. The caller stays within the ring's capacity.
+    fn gap(&mut self, offset: usize) -> &mut Option<Self::Item>;
 
     /// Moves past the front place, and gives what was in it. `last` promises that no other place is filled.
     fn pop(&mut self, last: bool) -> Option<Self::Item>;
-
-    /// The gap `offset` from the front, for filling.
-    #[inline]
-    fn gap(&mut self, offset: usize) -> &mut Option<Self::Item> {
-        if self.place(offset).is_none() {
-            self.extend_to(offset);
-        }
-        self.place(offset).expect("the ring was extended")
-    }
 
     /// Whether the place `offset` from the front is filled.
     #[inline]
@@ -47,15 +38,21 @@ pub trait Ring: Sized {
 pub struct InlineRing<T, const N: usize> {
     /// Empty until the first value comes, and then full.
     places: heapless::Vec<Option<T>, N>,
+    /// At most `N`, and wrapped when used.
     front: usize,
 }
 
 impl<T, const N: usize> InlineRing<T, N> {
-    /// `index % N` for an index below `2 * N`, with no division, which is a call on the smallest chips.
-    #[inline(always)]
-    fn wrap(index: usize) -> usize {
-        if N.is_power_of_two() { index % N } else { index.checked_sub(N).unwrap_or(index) }
+    #[cold]
+    fn lay_out(&mut self) {
+        while self.places.push(None).is_ok() {}
     }
+}
+
+/// `index % N` for an index below `2 * N`, with no division, which is a call on the smallest chips.
+#[inline(always)]
+pub fn wrap<const N: usize>(index: usize) -> usize {
+    if N.is_power_of_two() { index % N } else { index.checked_sub(N).unwrap_or(index) }
 }
 
 impl<T, const N: usize> Ring for InlineRing<T, N> {
@@ -71,18 +68,22 @@ impl<T, const N: usize> Ring for InlineRing<T, N> {
 
     #[inline]
     fn place(&mut self, offset: usize) -> Option<&mut Option<T>> {
-        self.places.get_mut(Self::wrap(self.front + offset))
+        self.places.get_mut(wrap::<N>(self.front + offset))
     }
 
-    #[cold]
-    fn extend_to(&mut self, _offset: usize) {
-        while self.places.push(None).is_ok() {}
+    #[inline]
+    fn gap(&mut self, offset: usize) -> &mut Option<T> {
+        let index = wrap::<N>(self.front + offset);
+        if !self.places.is_full() {
+            self.lay_out();
+        }
+        &mut self.places[index]
     }
 
     #[inline]
     fn pop(&mut self, _last: bool) -> Option<T> {
-        let index = self.front;
-        self.front = Self::wrap(index + 1);
+        let index = wrap::<N>(self.front);
+        self.front = index + 1;
         self.places.get_mut(index)?.take()
     }
 }
@@ -97,6 +98,16 @@ pub struct HeapRing<T> {
 }
 
 #[cfg(feature = "alloc")]
+impl<T> HeapRing<T> {
+    #[cold]
+    fn extend_to(&mut self, offset: usize) {
+        let front = core::mem::take(&mut self.front) & self.places.len().saturating_sub(1);
+        self.places.rotate_left(front);
+        self.places.resize_with((offset + 1).next_power_of_two().max(4), || None);
+    }
+}
+
+#[cfg(feature = "alloc")]
 impl<T> Ring for HeapRing<T> {
     type Item = T;
 
@@ -108,11 +119,12 @@ impl<T> Ring for HeapRing<T> {
         (offset < len).then(|| &mut self.places[(self.front + offset) & (len - 1)])
     }
 
-    #[cold]
-    fn extend_to(&mut self, offset: usize) {
-        let front = core::mem::take(&mut self.front) & self.places.len().saturating_sub(1);
-        self.places.rotate_left(front);
-        self.places.resize_with((offset + 1).next_power_of_two().max(4), || None);
+    #[inline]
+    fn gap(&mut self, offset: usize) -> &mut Option<T> {
+        if offset >= self.places.len() {
+            self.extend_to(offset);
+        }
+        self.place(offset).expect("the ring was extended")
     }
 
     #[inline]

@@ -174,6 +174,7 @@ fn one_poll_does_bounded_work() {
     let never = |_| std::future::pending::<()>();
     check(source().parallel_map(usize::MAX, never).for_each(ready).poll_unpin(&mut task.cx()), 128);
     check(source().parallel_map(usize::MAX, ready).for_each(never).poll_unpin(&mut task.cx()), 129);
+    check(pin!(source().parallel_map(Inline::<129>::new(), never).for_each(ready)).poll(&mut task.cx()), 128);
 }
 
 #[test]
@@ -285,4 +286,41 @@ fn a_stale_wake_of_a_slot_does_not_cancel_the_wakes_of_its_next_jobs() {
     gates.open(70);
     (0..32).chain([70]).for_each(|id| gates.wake(id));
     assert_eq!((settle(&mut map, &task), map.running(), map.waiting()), (None, 99, 3));
+}
+
+#[test]
+fn behind_a_long_line_of_results_wakes_gather_unless_one_might_be_a_failure() {
+    /// How many results are handed over before a job is polled that was woken behind `line` of them.
+    fn delay<S: Stream + Unpin>(gates: &Gates, mut map: S, line: usize) -> Option<usize> {
+        let task = Task::new();
+        settle(&mut map, &task);
+        (0..line).for_each(|id| gates.open(id));
+        settle(&mut map, &task);
+        gates.wake(line);
+        gates.polls.take();
+        (0..9).find(|_| settle(&mut map, &task).is_some() && gates.polls.take() == [line])
+    }
+    for (line, expected) in [(63, 0), (64, 1), (127, 1), (128, 0)] {
+        let gates = &Gates::default();
+        assert_eq!(delay(gates, (0..200).parallel_map(200, |id| gates.job(id)), line), Some(expected));
+    }
+    let gates = &Gates::default();
+    assert_eq!(delay(gates, (0..200).try_parallel_map(200, |id| gates.job(id).never_error()), 64), Some(0));
+}
+
+#[test]
+fn a_sweep_reaches_every_job_while_some_slots_have_never_been_used() {
+    fn check(limit: impl paceline::Storage) {
+        let (gates, task) = (Gates::default(), Task::new());
+        let mut map = pin!((0..3).parallel_map(limit, |id| gates.job(id)));
+        for _ in 0..20 {
+            settle(&mut map, &task);
+            let mut polls = gates.polls.take();
+            polls.sort_unstable();
+            assert_eq!(polls, [0, 1, 2]);
+        }
+    }
+    check(Inline::<7>::new());
+    check(Inline::<8>::new());
+    check(Limit::new(8).share_task_waker());
 }

@@ -7,7 +7,7 @@ const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
 /// A tick rate in lowest terms: `ticks` ticks take exactly `nanos` nanoseconds.
 ///
-/// The rate is a constant in every firmware, so the compiler drops the divisions by 1 and turns most others to shifts.
+/// The rate is a constant in every firmware, so no division is left for the chip to do.
 #[derive(Clone, Copy)]
 pub(crate) struct TickRate {
     ticks: u64,
@@ -25,24 +25,42 @@ impl TickRate {
     /// The time at which tick number `tick` begins, rounded down. Saturates.
     #[inline(always)]
     pub(crate) const fn nanos_at(self, tick: u64) -> u64 {
-        let (periods, rest) = (tick / self.ticks, tick % self.ticks);
-        periods.saturating_mul(self.nanos).saturating_add(rest * self.nanos / self.ticks)
+        let (periods, rest) = div_rem(tick, self.ticks);
+        periods.saturating_mul(self.nanos).saturating_add(div_rem(rest * self.nanos, self.ticks).0)
     }
 
     /// The first tick that begins at `nanos` or later. Saturates.
     #[inline(always)]
     pub(crate) const fn first_tick_from(self, nanos: u64) -> u64 {
         if self.ticks == 1 {
-            return nanos.div_ceil(self.nanos);
+            return div_ceil(nanos, self.nanos);
         }
-        let (periods, rest) = (nanos / self.nanos, nanos % self.nanos);
-        periods.saturating_mul(self.ticks).saturating_add((rest * self.ticks).div_ceil(self.nanos))
+        let (periods, rest) = div_rem(nanos, self.nanos);
+        periods.saturating_mul(self.ticks).saturating_add(div_ceil(rest * self.ticks, self.nanos))
     }
 
     /// The length of a tick in nanoseconds, rounded up.
     pub(crate) const fn period(self) -> u64 {
         self.nanos.div_ceil(self.ticks)
     }
+}
+
+/// Divides by a constant. The compiler would call its 64-bit division for that, which takes a kilobyte of flash.
+#[inline(always)]
+const fn div_rem(value: u64, divisor: u64) -> (u64, u64) {
+    if divisor.is_power_of_two() {
+        return (value / divisor, value % divisor);
+    }
+    // The reciprocal is rounded down, which leaves the quotient one short at most.
+    let quotient = ((value as u128 * (u64::MAX / divisor) as u128) >> 64) as u64;
+    let rest = value - quotient * divisor;
+    if rest < divisor { (quotient, rest) } else { (quotient + 1, rest - divisor) }
+}
+
+#[inline(always)]
+const fn div_ceil(value: u64, divisor: u64) -> u64 {
+    let (quotient, rest) = div_rem(value, divisor);
+    quotient + (rest > 0) as u64
 }
 
 const fn gcd(a: u64, b: u64) -> u64 {
@@ -81,7 +99,8 @@ mod tests {
         for hz in [1, 3, 1_000, 32_768, 1_000_000, 16_000_000, 72_000_000, 1_000_000_000, 1 << 31, 5_242_880_000] {
             let rate = TickRate::from_hz(hz);
             let spread = (0..10_000).map(|_| rng.u64(..) >> rng.u32(..64));
-            for value in spread.chain([0, 1, u64::MAX - 1, u64::MAX]) {
+            let whole_periods = [rate.ticks, rate.nanos].map(|period| [period, u64::MAX / period * period]);
+            for value in spread.chain(whole_periods.concat()).chain([0, 1, u64::MAX - 1, u64::MAX]) {
                 let (wide, wide_hz) = (u128::from(value), u128::from(hz));
                 assert_eq!(rate.nanos_at(value), saturate(wide * second / wide_hz), "tick {value} at {hz} Hz");
                 let tick = saturate((wide * wide_hz).div_ceil(second));

@@ -181,3 +181,20 @@ fn the_error_gives_up_the_last_one_and_its_source() {
     assert!(failed.source().is_some_and(|source| source.is::<std::fmt::Error>()) && timed_out.source().is_none());
     assert_eq!([failed, timed_out].map(|error| error.into_inner().is_some()), [true, false]);
 }
+
+#[test]
+fn closures_over_an_error_that_borrows_leave_the_task_send() {
+    fn send<F: Send>(task: F) -> F {
+        task
+    }
+    let sim = Sim::new();
+    let retry = Retry::new(sim.clock()).retries(1);
+    let task = send(async {
+        let (reply, mut setbacks) = (String::from("busy"), 0);
+        let fail = || async { Err::<(), &str>(&reply) };
+        let plain = retry.run(fail).await.unwrap_err().attempts;
+        let ruled = retry.run(fail).when(|error| *error == "busy").retry_after(|_| Some(Duration::ZERO));
+        (plain, ruled.on_retry(|_| setbacks += 1).await.unwrap_err().attempts, setbacks)
+    });
+    assert_eq!(sim.run(task), Ok((2, 2, 1)));
+}

@@ -4,14 +4,14 @@ use core::fmt;
 use core::marker::PhantomData;
 use core::pin::Pin;
 use core::task::{Context, Poll, ready};
-use core::time::Duration;
 
 use pin_project_lite::pin_project;
 
 use super::backoff::Delays;
 use super::gate::{Gate, Open};
 use super::operation::Operation;
-use super::options::{Rules, Setback};
+use super::options::Setback;
+use super::rules::{AfterRule, HookRule, Rules, Unset, WhenRule};
 use super::{Cause, GaveUp, Retry, RetryError};
 use crate::time::nanos;
 use crate::{Clock, Instant};
@@ -28,9 +28,9 @@ pin_project! {
         Op,
         Fut,
         E,
-        When = fn(&E) -> bool,
-        After = fn(&E) -> Option<Duration>,
-        Hook = fn(Setback<'_, E>),
+        When = Unset,
+        After = Unset,
+        Hook = Unset,
         G = Open,
     > {
         pub(super) policy: &'a Retry<C>,
@@ -65,7 +65,7 @@ enum Phase {
 impl<'a, C: Clock, Op, Fut, E> Retrying<'a, C, Op, Fut, E> {
     #[inline]
     pub(super) fn new(policy: &'a Retry<C>, operation: Op) -> Self {
-        Self::assemble(policy, operation, Rules::new(), Open)
+        Self::assemble(policy, operation, Rules::NONE, Open)
     }
 }
 
@@ -92,9 +92,9 @@ impl<C: Clock, Op, Fut, E, When, After, Hook, G> Future for Retrying<'_, C, Op, 
 where
     Op: Operation<Fut, E>,
     Fut: Future,
-    When: FnMut(&E) -> bool,
-    After: FnMut(&E) -> Option<Duration>,
-    Hook: FnMut(Setback<'_, E>),
+    When: WhenRule<E>,
+    After: AfterRule<E>,
+    Hook: HookRule<E>,
     G: Gate<E>,
 {
     type Output = Result<Op::Value, RetryError<E, G::Refusal>>;
@@ -145,9 +145,9 @@ impl<C: Clock, Op, Fut, E, When, After, Hook, G> Parts<'_, '_, C, Op, Fut, E, Wh
 where
     Op: Operation<Fut, E>,
     Fut: Future,
-    When: FnMut(&E) -> bool,
-    After: FnMut(&E) -> Option<Duration>,
-    Hook: FnMut(Setback<'_, E>),
+    When: WhenRule<E>,
+    After: AfterRule<E>,
+    Hook: HookRule<E>,
     G: Gate<E>,
 {
     #[inline]
@@ -191,7 +191,7 @@ where
     /// When to try again, which is at once if `None`.
     fn plan_retry(&mut self, cause: &Cause<E>) -> Result<Option<Instant>, GaveUp<G::Refusal>> {
         let error = if let Cause::Failed(error) = cause { Some(error) } else { None };
-        if error.is_some_and(|error| !(self.rules.when)(error)) {
+        if error.is_some_and(|error| !self.rules.when.allows(error)) {
             return Err(GaveUp::NotRetryable);
         }
         let policy = *self.policy;
@@ -200,12 +200,12 @@ where
         }
         let delays = self.delays.get_or_insert_with(|| policy.backoff.start(|| policy.jitter_seed()));
         let backoff = policy.backoff.next(delays);
-        let delay = error.and_then(&mut self.rules.after).map_or(backoff, nanos);
+        let delay = error.and_then(|error| self.rules.after.delay(error)).map_or(backoff, nanos);
         let start = (delay != 0 || policy.budget.is_some()).then(|| from_now(&policy.clock, delay));
         if start.is_some_and(|start| start > *self.deadline || start == Instant::NEVER) {
             return Err(GaveUp::OutOfTime);
         }
-        (self.rules.hook)(Setback { cause, attempts: *self.attempts, delay });
+        self.rules.hook.report(Setback { cause, attempts: *self.attempts, delay });
         Ok(start)
     }
 

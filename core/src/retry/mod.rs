@@ -6,6 +6,7 @@ mod future;
 mod gate;
 mod operation;
 mod options;
+mod rules;
 
 use core::sync::atomic::{AtomicU32, Ordering};
 use core::time::Duration;

@@ -4,24 +4,10 @@ use core::time::Duration;
 
 use super::gate::{Limited, Open};
 use super::operation::Plain;
+use super::rules::Rules;
 use super::{Cause, Retrying};
 use crate::time::nanos;
 use crate::{Clock, Limiter};
-
-pub(super) struct Rules<When, After, Hook> {
-    pub when: When,
-    pub after: After,
-    pub hook: Hook,
-    /// In nanoseconds.
-    pub timeout: Option<u64>,
-}
-
-impl<E> Rules<fn(&E) -> bool, fn(&E) -> Option<Duration>, fn(Setback<'_, E>)> {
-    #[inline]
-    pub fn new() -> Self {
-        Self { when: |_| true, after: |_| None, hook: |_| (), timeout: None }
-    }
-}
 
 /// A failed attempt that is about to be retried, as [`Retrying::on_retry`] sees it.
 #[derive(Debug)]

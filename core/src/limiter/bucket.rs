@@ -77,7 +77,7 @@ impl<C: Clock, L: Lock> TokenBucket<C, L> {
 
     /// Refills at `rate` from now on, for those already waiting too. The balance stays as it is.
     pub fn set_rate(&self, rate: Rate) {
-        self.gate.adjust(&self.clock, |line, now| line.meter.set_rate(rate, now));
+        self.gate.adjust(&self.clock, |line, now| line.retune(now, |bucket| bucket.set_rate(rate, now)));
     }
 
     /// Holds `burst` tokens from now on. A larger bucket has yet to fill, and a smaller one loses the excess. A waiter
@@ -89,11 +89,11 @@ impl<C: Clock, L: Lock> TokenBucket<C, L> {
     #[track_caller]
     pub fn set_burst(&self, burst: u64) {
         let burst = checked_burst(burst);
-        self.gate.adjust(&self.clock, |line, now| line.meter.set_burst(burst, now));
+        self.gate.adjust(&self.clock, |line, now| line.retune(now, |bucket| bucket.set_burst(burst, now)));
     }
 
     /// As [`set_burst`](Self::set_burst), for a value from configuration.
     pub fn try_set_burst(&self, burst: u64) -> Result<(), RateError> {
-        self.gate.adjust(&self.clock, |line, now| line.meter.try_set_burst(burst, now))
+        self.gate.adjust(&self.clock, |line, now| line.retune(now, |bucket| bucket.try_set_burst(burst, now)))
     }
 }

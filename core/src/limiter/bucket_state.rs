@@ -129,6 +129,11 @@ impl BucketState {
         Ok(())
     }
 
+    /// The tokens that come in `nanos`, rounded up.
+    pub(super) fn earned_in(&self, nanos: u64) -> u64 {
+        quotient_up(product(nanos, self.gain), self.price)
+    }
+
     /// The units in a full bucket.
     #[inline]
     pub(super) fn capacity(&self) -> u128 {

@@ -5,7 +5,8 @@ use core::task::{Context, Poll};
 
 use pin_project_lite::pin_project;
 
-use super::line::{Answer, Line, Request, Ticket};
+use super::line::{Answer, Line, Request};
+use super::look::Ticket;
 use super::meter::{Meter, Moment, not_yet, reading};
 #[cfg(all(feature = "std", target_has_atomic = "64"))]
 use super::{meter::Tally, shortcut::Shortcut};
@@ -37,11 +38,12 @@ impl<M: Meter, L: Lock> Gate<M, L> {
     }
 
     fn ask(&self, cost: M::Cost, holds: bool, clock: &impl Clock) -> Result<(), TryAcquireError> {
+        let mut review = self.review(clock);
         loop {
             let answer = self.list.with(|line, queue| {
                 let at = &self.enter(line, queue, clock);
                 let answer = line.ask(queue, at, cost, holds);
-                self.exit(line, queue, at, &answer);
+                review.is_due = self.exit(line, queue, at, &answer);
                 answer
             });
             if let Some(outcome) = answer.outcome() {
@@ -52,10 +54,11 @@ impl<M: Meter, L: Lock> Gate<M, L> {
 
     /// Reads or changes the line as of now, and wakes those whose turn that brings forward.
     pub(super) fn adjust<R>(&self, clock: &impl Clock, change: impl FnOnce(&mut Line<M>, Instant) -> R) -> R {
+        let mut review = self.review(clock);
         self.list.with(|line, queue| {
             let at = &self.enter(line, queue, clock);
             let result = change(line, Instant::from_nanos(at.now));
-            line.settle(queue, at);
+            review.is_due = line.settle(queue, at);
             result
         })
     }
@@ -94,11 +97,9 @@ impl<M: Meter, L: Lock> Gate<M, L> {
         at
     }
 
+    /// Tells whether a review is due.
     #[inline]
-    fn exit(&self, line: &mut Line<M>, queue: &mut Queue<'_, Ticket<M::Cost>>, at: &Moment, answer: &Answer) {
-        if !matches!(answer, Answer::Again) {
-            line.settle_if_needed(queue, at);
-        }
+    fn exit(&self, line: &mut Line<M>, queue: &mut Queue<'_, Ticket<M::Cost>>, at: &Moment, answer: &Answer) -> bool {
         // A grant shows that the limiter is neither closed nor paused.
         #[cfg(all(feature = "std", target_has_atomic = "64"))]
         if L::WORTH_AVOIDING
@@ -108,6 +109,17 @@ impl<M: Meter, L: Lock> Gate<M, L> {
         {
             self.shortcut.publish(bucket);
         }
+        !matches!(answer, Answer::Again) && line.is_unsettled(queue, at) && line.settle(queue, at)
+    }
+
+    #[inline]
+    fn review<'a, C: Clock>(&'a self, clock: &'a C) -> ReviewOnDrop<'a, M, C, L> {
+        ReviewOnDrop { gate: self, clock, is_due: false }
+    }
+
+    #[inline(never)]
+    fn run_review(&self, clock: &impl Clock) {
+        self.list.repeat(|line, queue| line.review_next(queue, reading(clock)));
     }
 
     #[inline]
@@ -117,6 +129,22 @@ impl<M: Meter, L: Lock> Gate<M, L> {
             return _cost.single().is_some_and(|cost| self.shortcut.take(cost, _clock));
         }
         false
+    }
+}
+
+/// Runs a review once the lock is released, even if the first waiter's waker panics.
+struct ReviewOnDrop<'a, M: Meter, C: Clock, L: Lock> {
+    gate: &'a Gate<M, L>,
+    clock: &'a C,
+    is_due: bool,
+}
+
+impl<M: Meter, C: Clock, L: Lock> Drop for ReviewOnDrop<'_, M, C, L> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_due {
+            self.gate.run_review(self.clock);
+        }
     }
 }
 
@@ -138,8 +166,6 @@ pin_project! {
         gate: &'a Gate<M, L>,
         clock: &'a C,
         request: Request,
-        // What `timer` is set for.
-        set_for: u64,
         #[pin]
         timer: Option<C::Sleep>,
         #[pin]
@@ -159,7 +185,7 @@ pin_project! {
 impl<'a, M: Meter, C: Clock, L: Lock> Wait<'a, M, C, L> {
     #[inline]
     pub(super) fn new(gate: &'a Gate<M, L>, clock: &'a C, cost: M::Cost, request: Request) -> Self {
-        Self { gate, clock, request, set_for: 0, timer: None, waiter: Waiter::new(&gate.list, Ticket::new(cost)) }
+        Self { gate, clock, request, timer: None, waiter: Waiter::new(&gate.list, Ticket::new(cost)) }
     }
 
     /// Polls a wait that may be too long for its caller.
@@ -196,12 +222,12 @@ impl<'a, M: Meter, C: Clock, L: Lock> Wait<'a, M, C, L> {
 
     fn poll_locked(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Answer {
         let mut this = self.project();
-        let mut answer = Answer::Again;
+        let (mut answer, mut review) = (Answer::Again, this.gate.review(*this.clock));
         while matches!(answer, Answer::Again) {
             answer = this.waiter.as_mut().with(|line, place| {
                 let at = &this.gate.enter(line, place, *this.clock);
                 let answer = line.poll(place, at, this.request, cx.waker());
-                this.gate.exit(line, place, at, &answer);
+                review.is_due = this.gate.exit(line, place, at, &answer);
                 answer
             });
         }
@@ -210,8 +236,8 @@ impl<'a, M: Meter, C: Clock, L: Lock> Wait<'a, M, C, L> {
             this.timer.set(None);
             return answer;
         };
-        if this.timer.is_none() || *this.set_for != due {
-            *this.set_for = due;
+        if this.timer.is_none() || this.request.looks.next != due {
+            this.request.looks.next = due;
             this.timer.set(Some(this.clock.sleep_until(Instant::from_nanos(due))));
         }
         if this.timer.as_mut().as_pin_mut().is_some_and(|timer| timer.poll(cx).is_ready()) {
@@ -224,10 +250,11 @@ impl<'a, M: Meter, C: Clock, L: Lock> Wait<'a, M, C, L> {
 
     fn cancel(self: Pin<&mut Self>) {
         let this = self.project();
+        let mut review = this.gate.review(*this.clock);
         this.waiter.with(|line, place| {
             let at = &this.gate.enter(line, place, *this.clock);
-            line.leave(place);
-            line.settle(place, at);
+            line.leave(place, false);
+            review.is_due = line.settle(place, at);
         });
     }
 }

@@ -4,43 +4,22 @@
 //! come out in a burst once it runs again.
 //!
 //! Every waiter sets its own timer, for its projected turn, so no waiter depends on another being polled. After each
-//! change the first two are woken if their timers have become too late. The others are put right as they move up.
-//!
-//! A first waiter that is overdue is either late like everyone else, or no longer polled. To tell which, a waiter
-//! behind it looks twice, a *grace* apart. The executor ran in between, so a waiter whose timer had fired by the first look
-//! and who has still not been polled is taken out of line. It joins the back if it is polled again.
+//! change the first is woken if its timer has become too late, and a [`Review`] sees to those behind it.
 
 use core::task::Waker;
 
+use super::look::{Looks, Ticket, has_stopped};
 use super::meter::{Meter, Moment, Tally};
+use super::review::Review;
 use super::wide::later;
-use crate::AcquireError;
 use crate::wait::{Place, Queue};
-
-/// A waiter, as the others see it.
-pub(super) struct Ticket<T> {
-    pub(super) cost: T,
-    /// The line's `joined` when this waiter joined.
-    number: T,
-    /// When this waiter should next be polled. It has been woken, or has a timer for no later than this.
-    due: u64,
-}
-
-impl<T: Tally> Ticket<T> {
-    #[inline]
-    pub(super) fn new(cost: T) -> Self {
-        Self { cost, number: T::ZERO, due: 0 }
-    }
-}
+use crate::{AcquireError, BucketState, Instant};
 
 /// What a waiter keeps to itself.
 pub(super) struct Request {
     /// The latest turn that is accepted. Until the first poll it is counted from that poll.
     latest: u64,
-    /// When this waiter last looked for overdue waiters.
-    looked: u64,
-    /// How much more than a grace it leaves between looks while the line is moving.
-    patience: u64,
+    pub(super) looks: Looks,
     pub(super) begun: bool,
     holds: bool,
     /// Noted under the lock, since a waker may panic before the answer reaches the caller.
@@ -50,7 +29,7 @@ pub(super) struct Request {
 impl Request {
     #[inline]
     pub(super) fn new(longest: u64, holds: bool) -> Self {
-        Self { latest: longest, looked: 0, patience: 0, begun: false, holds, granted: false }
+        Self { latest: longest, looks: Looks::default(), begun: false, holds, granted: false }
     }
 }
 
@@ -78,8 +57,9 @@ pub(super) struct Line<M: Meter> {
     /// When a caller that does not wait last looked for overdue waiters.
     looked: u64,
     pub(super) closed: bool,
-    /// Whether a waiter has left since the first two were last put right.
+    /// Whether the line has moved since it was last settled.
     unsettled: bool,
+    review: Review<M::Cost>,
 }
 
 impl<M: Meter> Line<M> {
@@ -92,6 +72,7 @@ impl<M: Meter> Line<M> {
             looked: 0,
             closed: false,
             unsettled: false,
+            review: Review::SOUND,
         }
     }
 
@@ -110,7 +91,7 @@ impl<M: Meter> Line<M> {
         let mut turn = self.turn(at, self.queued(), cost);
         if queue.len(0) > 0 {
             if has_stopped(queue, at, &mut self.looked) {
-                self.remove_first(queue);
+                self.pass_over(queue, at);
                 return Answer::Again;
             }
             turn = turn.max(at.soon);
@@ -137,14 +118,15 @@ impl<M: Meter> Line<M> {
             request.latest = later(now, request.latest);
         }
         if !place.is_queued() {
-            request.looked = now;
-            place.own().number = self.joined;
-        } else if rank > 0 && has_stopped(place, at, &mut request.looked) {
-            self.remove_first(place);
+            request.looks.begin(now);
+            (place.own().place, place.own().number) = (self.queued(), self.joined);
+        } else if rank > 0 && request.looks.finds_stopped(place, at) {
+            self.pass_over(place, at);
             return Answer::Again;
         }
 
-        let turn = self.turn(at, self.ahead_of(place, rank), cost);
+        let ahead = self.ahead_of(place, rank);
+        let turn = self.turn(at, ahead, cost);
         let answer = if let Err(error) = self.admits(cost) {
             Answer::Refused(error)
         } else if (rank == 0 && turn <= now) || (passed_over && self.turn(at, M::Cost::ZERO, cost) <= now) {
@@ -157,55 +139,103 @@ impl<M: Meter> Line<M> {
         } else if turn > request.latest.max(now) {
             Answer::TooLate { now, turn }
         } else {
-            let due = next_look(place, at, rank, turn, &mut request.patience).min(request.latest.max(at.soon));
+            let due = request.looks.plan(place, at, rank, turn).min(request.latest.max(at.soon));
             let joins = !place.is_queued();
             place.wait(0, waker);
             if joins {
                 self.joined = self.joined.zip(cost, u64::wrapping_add);
             }
             place.own().due = due;
+            self.review.timer_set(ahead);
+            if rank > 1 {
+                self.find_if_lost(place, ahead);
+            }
             return Answer::Wait(due);
         };
-        self.leave(place);
+        self.leave(place, matches!(answer, Answer::Granted));
         answer
+    }
+
+    /// Cancels behind a waiter make it think that it is further forward. Once that shows, a review tells it its place.
+    fn find_if_lost(&mut self, place: &mut Place<'_, Ticket<M::Cost>>, ahead: M::Cost) {
+        let first = place.front(0).map_or(M::Cost::ZERO, |first| first.cost);
+        if place.second(0).is_some_and(|second| ahead.any_below(first.zip(second.cost, u64::saturating_add))) {
+            let own = place.own();
+            self.review.start(own.place.zip(own.cost, u64::saturating_add));
+            self.unsettled = true;
+        }
     }
 
     /// Takes a waiter out of line, if it is in it.
     #[inline]
-    pub(super) fn leave(&mut self, place: &mut Place<'_, Ticket<M::Cost>>) {
-        if place.leave() {
-            self.note_leaving(place.own().cost);
+    pub(super) fn leave(&mut self, place: &mut Place<'_, Ticket<M::Cost>>, served: bool) {
+        if !place.is_queued() {
+            return;
+        }
+        let cost = place.own().cost;
+        if !served && place.is_last(0) {
+            // It is as if it had never joined.
+            self.joined = self.joined.zip(cost, u64::wrapping_sub);
+        } else {
+            self.note_leaving(cost, (!served).then(|| self.ahead_of(place, place.rank(0))));
+        }
+        place.leave();
+    }
+
+    /// Removes a first waiter that has stopped. The next keeps its place until its own turn, however overdue it is.
+    fn pass_over(&mut self, queue: &mut Queue<'_, Ticket<M::Cost>>, at: &Moment) {
+        self.remove_first(queue);
+        if let Some(next) = queue.front(0)
+            && let turn = self.turn(at, M::Cost::ZERO, next.cost)
+            && turn > at.now
+        {
+            next.due = next.due.max(turn);
         }
     }
 
     /// Takes the first waiter out of line and wakes it.
     pub(super) fn remove_first(&mut self, queue: &mut Queue<'_, Ticket<M::Cost>>) {
         if let Some(first) = queue.front(0) {
-            self.note_leaving(first.cost);
+            self.note_leaving(first.cost, Some(M::Cost::ZERO));
             queue.pop_front(0);
         }
     }
 
-    #[inline]
-    fn note_leaving(&mut self, cost: M::Cost) {
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    fn note_leaving(&mut self, cost: M::Cost, unserved_at: Option<M::Cost>) {
         self.left = self.left.zip(cost, u64::wrapping_add);
+        self.review.left(cost, unserved_at);
         self.unsettled = true;
     }
 
-    /// Settles after a call that brought no turn forward, unless by a waiter's leaving.
-    #[inline]
-    pub(super) fn settle_if_needed(&mut self, queue: &mut Queue<'_, Ticket<M::Cost>>, at: &Moment) {
-        if self.unsettled || queue.front(0).is_some_and(|first| first.due <= at.now) {
-            self.settle(queue, at);
+    /// Notes that a change to the meter has brought turns forward by up to `tokens`.
+    pub(super) fn hasten(&mut self, tokens: M::Cost) {
+        if M::Cost::ZERO.any_below(tokens) {
+            self.review.hasten(M::Cost::ZERO, tokens);
+            self.unsettled = true;
         }
     }
 
-    /// Wakes the first waiter if it can go, and either of the first two if its timer is too late.
-    pub(super) fn settle(&mut self, queue: &mut Queue<'_, Ticket<M::Cost>>, at: &Moment) {
-        self.unsettled = false;
-        let Some(first) = queue.front(0) else { return };
-        let ahead = first.cost;
-        let turn = if self.admits(ahead).is_ok() { self.turn(at, M::Cost::ZERO, ahead) } else { at.now };
+    /// Whether [`settle`](Self::settle) has anything to do after a call that brought no turn forward itself.
+    #[inline]
+    pub(super) fn is_unsettled(&self, queue: &mut Queue<'_, Ticket<M::Cost>>, at: &Moment) -> bool {
+        self.unsettled || queue.front(0).is_some_and(|first| first.due <= at.now)
+    }
+
+    /// Wakes the first waiter if it can go or its timer is too late. Tells whether the caller must now run a review.
+    ///
+    /// Moving the line sends a review back to the front. Whoever does that joins in, and so cannot do it for ever.
+    pub(super) fn settle(&mut self, queue: &mut Queue<'_, Ticket<M::Cost>>, at: &Moment) -> bool {
+        let moved = core::mem::take(&mut self.unsettled);
+        if queue.len(0) < 2 {
+            self.review = Review::SOUND;
+        } else if moved {
+            queue.clear_bookmark(0);
+        }
+        let Some(first) = queue.front(0) else { return false };
+        let cost = first.cost;
+        let turn = if self.admits(cost).is_ok() { self.turn(at, M::Cost::ZERO, cost) } else { at.now };
         let wake = turn <= at.now || turn < first.due;
         // A waiter whose turn has come stays as overdue as it was.
         if turn > at.now || turn < first.due {
@@ -214,13 +244,23 @@ impl<M: Meter> Line<M> {
         if wake {
             queue.wake_front(0);
         }
+        moved && self.review.reaches(M::Cost::ZERO)
+    }
 
-        let Some(second) = queue.second(0) else { return };
-        let turn = self.turn(at, ahead, second.cost).max(at.soon);
-        if turn < second.due {
-            second.due = turn;
-            queue.wake_second(0);
+    /// Wakes the next waiter of the review and tells it its place. False once the review is over.
+    pub(super) fn review_next(&mut self, queue: &mut Queue<'_, Ticket<M::Cost>>, now: u64) -> bool {
+        let place = match queue.bookmark(0) {
+            Some(last) => Some(last.place.zip(last.cost, u64::saturating_add)),
+            None => queue.front(0).map(|first| first.cost),
+        };
+        if let Some(place) = place.filter(|&place| self.review.reaches(place))
+            && let Some(next) = queue.wake_next(0)
+        {
+            (next.place, next.number, next.due) = (place, self.left.zip(place, u64::wrapping_add), next.due.min(now));
+            return true;
         }
+        self.review.finish();
+        false
     }
 
     #[inline]
@@ -248,7 +288,7 @@ impl<M: Meter> Line<M> {
     }
 
     /// The cost of those ahead of a waiter. It counts all who have left as having been ahead, so it may be too little,
-    /// but it is exact for the first two and for a newcomer.
+    /// but it is exact for the first two, for a newcomer and just after a review.
     #[inline]
     fn ahead_of(&self, place: &mut Place<'_, Ticket<M::Cost>>, rank: usize) -> M::Cost {
         let ahead = place.own().number.zip(self.left, u64::wrapping_sub);
@@ -257,37 +297,14 @@ impl<M: Meter> Line<M> {
     }
 }
 
-/// Whether the first waiter's timer had fired by the caller's last look, a grace or more ago. If not, this is a look.
-#[inline]
-fn has_stopped<T>(queue: &mut Queue<'_, Ticket<T>>, at: &Moment, looked: &mut u64) -> bool {
-    if *looked >= at.lately {
-        // After the clock has stepped back, the caller would otherwise look once a grace until it had caught up.
-        *looked = at.now.min(*looked);
-        return false;
+impl Line<BucketState> {
+    /// Changes the bucket's rate or its burst. Nobody's turn comes forward by more than the last waiter's.
+    pub(super) fn retune<R>(&mut self, now: Instant, change: impl FnOnce(&mut BucketState) -> R) -> R {
+        let last_turn = |line: &Self| line.meter.turn(now.as_nanos().max(line.paused_until), line.queued(), 0);
+        let before = last_turn(self);
+        let result = change(&mut self.meter);
+        let sooner = self.meter.earned_in(before.saturating_sub(last_turn(self)));
+        self.hasten(if before == u64::MAX { u64::MAX } else { sooner });
+        result
     }
-    let stopped = queue.front(0).is_some_and(|first| later(first.due, at.slack) <= *looked);
-    if !stopped {
-        *looked = at.now;
-    }
-    stopped
-}
-
-/// When a waiter whose projected turn is `turn` must be polled again.
-#[inline]
-fn next_look<T>(place: &mut Place<'_, Ticket<T>>, at: &Moment, rank: usize, turn: u64, patience: &mut u64) -> u64 {
-    if rank == 0 {
-        return turn;
-    }
-    if place.front(0).is_some_and(|first| first.due < at.lately) {
-        return at.soon;
-    }
-    if rank == 1 {
-        return turn.max(at.soon);
-    }
-    // Many waiters can be due at once. If all kept looking every grace, they would slow the line that they wait for.
-    let earliest = later(at.soon, *patience);
-    if place.is_queued() && place.own().due <= at.now {
-        *patience = later(*patience, earliest - at.now);
-    }
-    turn.max(earliest)
 }

@@ -89,6 +89,9 @@ pub trait Tally: Copy + Debug {
     /// No tokens.
     const ZERO: Self;
 
+    /// The most tokens for every limit.
+    const MAX: Self;
+
     /// `tokens` for every limit.
     fn each(tokens: u64) -> Self;
 
@@ -97,10 +100,14 @@ pub trait Tally: Copy + Debug {
 
     /// Combines two tallies limit by limit.
     fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self;
+
+    /// Whether this is less than `other` for any limit.
+    fn any_below(self, other: Self) -> bool;
 }
 
 impl Tally for u64 {
     const ZERO: Self = 0;
+    const MAX: Self = u64::MAX;
 
     #[inline]
     fn each(tokens: u64) -> Self {
@@ -116,10 +123,16 @@ impl Tally for u64 {
     fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
         combine(self, other)
     }
+
+    #[inline]
+    fn any_below(self, other: Self) -> bool {
+        self < other
+    }
 }
 
 impl<const N: usize> Tally for [u64; N] {
     const ZERO: Self = [0; N];
+    const MAX: Self = [u64::MAX; N];
 
     fn each(tokens: u64) -> Self {
         [tokens; N]
@@ -131,6 +144,10 @@ impl<const N: usize> Tally for [u64; N] {
 
     fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
         core::array::from_fn(|index| combine(self[index], other[index]))
+    }
+
+    fn any_below(self, other: Self) -> bool {
+        (0..N).any(|index| self[index] < other[index])
     }
 }
 

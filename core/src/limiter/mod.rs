@@ -13,12 +13,14 @@ mod in_flight;
 mod interface;
 mod keyed;
 mod line;
+mod look;
 mod meter;
 mod multi;
 #[cfg(feature = "quanta")]
 mod quanta_clock;
 mod rate;
 mod rate_limiter;
+mod review;
 #[cfg(all(feature = "std", target_has_atomic = "64"))]
 mod shortcut;
 mod wide;

@@ -81,7 +81,10 @@ impl<M: Meter, C: Clock, L: Lock> RateLimiter<M, C, L> {
 
     /// Gives back tokens that were not used. What does not fit in the limit is lost.
     pub fn refund(&self, tokens: M::Cost) {
-        self.gate.adjust(&self.clock, |line, _| line.meter.give_back(tokens));
+        self.gate.adjust(&self.clock, |line, _| {
+            line.meter.give_back(tokens);
+            line.hasten(tokens);
+        });
     }
 
     /// Takes tokens at once whether or not they are free, for a call that turned out to cost more. Later callers wait

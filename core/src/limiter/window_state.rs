@@ -108,13 +108,17 @@ impl<G: Log> Meter for Window<G> {
     fn turn(&self, from: u64, ahead: u64, cost: u64) -> u64 {
         let Rate { tokens: limit, nanos: period } = self.rate;
         let wanted = ahead.saturating_add(cost);
-        let whole_periods = wanted.saturating_sub(1).checked_div(limit).unwrap_or(0);
+        // The division is most of the cost of a free token, which never needs it.
+        let whole_periods = if wanted <= limit { 0 } else { (wanted - 1).checked_div(limit).unwrap_or(0) };
         let room_to_keep = limit - (wanted - whole_periods * limit);
         let free_at = match self.in_log().saturating_add(self.held).saturating_sub(room_to_keep) {
             0 => from,
             to_free => self.expiry_of(to_free).unwrap_or(self.last.saturating_add(period)).max(from),
         };
-        free_at.saturating_add(whole_periods.saturating_mul(period))
+        match whole_periods {
+            0 => free_at,
+            _ => free_at.max(self.last).saturating_add(whole_periods.saturating_mul(period)),
+        }
     }
 
     fn take(&mut self, cost: u64) {

@@ -7,25 +7,46 @@
 //!    waiter's memory stays valid, and nothing in a node points back at the list.
 //! 3. A node in a list is touched only through a [`Queue`], which exists only under that list's lock. A node outside
 //!    belongs to its `Waiter` alone, so the store of `OUTSIDE` is the last touch by anyone else.
+//! 4. A lane's bookmark is a node in that lane.
 
+use core::marker::PhantomPinned;
+use core::mem::ManuallyDrop;
 use core::ops::{Deref, DerefMut};
 use core::ptr::{self, NonNull};
 use core::task::Waker;
 
-use cordyceps::list::{Links, List};
+use intrusive_collections::{LinkedList, LinkedListLink, UnsafeRef, intrusive_adapter};
 
 use crate::sync::UnsafeCell;
 use crate::sync::atomic::{AtomicUsize, Ordering};
 
 const OUTSIDE: usize = usize::MAX;
 
-pub(super) type Lane<P> = List<Node<P>>;
+intrusive_adapter!(ByLink<P> = UnsafeRef<Node<P>>: Node<P> { link => LinkedListLink });
+
+/// One line of waiters.
+pub(super) struct Lane<P> {
+    /// Only forgotten waiters can be left in it at the end, and those need no unlinking.
+    nodes: ManuallyDrop<LinkedList<ByLink<P>>>,
+    len: usize,
+    bookmark: Option<NonNull<Node<P>>>,
+}
+
+// SAFETY: a lane only points at nodes, which are `Sync`.
+unsafe impl<P: Send> Send for Lane<P> {}
+
+impl<P> Lane<P> {
+    pub(super) const fn new() -> Self {
+        Self { nodes: ManuallyDrop::new(LinkedList::new(ByLink::NEW)), len: 0, bookmark: None }
+    }
+}
 
 pub(super) struct Node<P> {
-    links: Links<Self>,
+    link: LinkedListLink,
     /// Only ever loaded and stored, which every target can do.
     lane: AtomicUsize,
     contents: UnsafeCell<Contents<P>>,
+    _pinned: PhantomPinned,
 }
 
 pub(super) struct Contents<P> {
@@ -38,29 +59,11 @@ unsafe impl<P: Send> Send for Node<P> {}
 // SAFETY: as in a mutex, one thread at a time reaches the contents (invariant 3).
 unsafe impl<P: Send> Sync for Node<P> {}
 
-// SAFETY: linked nodes are pinned (invariant 2), and `Links` makes a node `!Unpin`.
-unsafe impl<P> cordyceps::Linked<Links<Self>> for Node<P> {
-    type Handle = NonNull<Self>;
-
-    fn into_ptr(node: NonNull<Self>) -> NonNull<Self> {
-        node
-    }
-
-    unsafe fn from_ptr(node: NonNull<Self>) -> NonNull<Self> {
-        node
-    }
-
-    unsafe fn links(node: NonNull<Self>) -> NonNull<Links<Self>> {
-        // SAFETY: the caller gives a live node, and the address of its field is not null.
-        unsafe { NonNull::new_unchecked(&raw mut (*node.as_ptr()).links) }
-    }
-}
-
 impl<P> Node<P> {
     #[inline]
     pub(super) fn new(payload: P) -> Self {
         let contents = UnsafeCell::new(Contents { payload, waker: None });
-        Self { links: Links::new(), lane: AtomicUsize::new(OUTSIDE), contents }
+        Self { link: LinkedListLink::new(), lane: AtomicUsize::new(OUTSIDE), contents, _pinned: PhantomPinned }
     }
 
     #[inline]
@@ -82,7 +85,6 @@ impl<P> Node<P> {
 #[derive(Default)]
 pub(super) struct Afterwards {
     wake: WakeOnDrop,
-    wake_second: WakeOnDrop,
     discard: Option<Waker>,
 }
 
@@ -100,7 +102,7 @@ impl Drop for WakeOnDrop {
 
 /// The waiters, in `LANES` lines that are each first come, first served. Every operation is O(1).
 ///
-/// One hold of the lock wakes one front waiter and one second waiter at most.
+/// One hold of the lock wakes one waiter at most.
 pub(crate) struct Queue<'a, P, const LANES: usize = 1> {
     lanes: &'a mut [Lane<P>; LANES],
     afterwards: &'a mut Afterwards,
@@ -114,7 +116,7 @@ impl<'a, P, const LANES: usize> Queue<'a, P, LANES> {
 
     #[inline]
     pub(crate) fn len(&self, lane: usize) -> usize {
-        self.lanes[lane].len()
+        self.lanes[lane].len
     }
 
     /// The payload of the waiter who has been in `lane` longest.
@@ -126,7 +128,7 @@ impl<'a, P, const LANES: usize> Queue<'a, P, LANES> {
     /// The payload of the waiter behind the front one.
     #[inline]
     pub(crate) fn second(&mut self, lane: usize) -> Option<&mut P> {
-        self.payload_of(self.after_first(lane))
+        self.payload_of(self.after(self.first(lane), lane))
     }
 
     /// Wakes the front waiter, who stays in line.
@@ -135,13 +137,24 @@ impl<'a, P, const LANES: usize> Queue<'a, P, LANES> {
         self.wake(self.first(lane));
     }
 
-    /// Wakes the waiter behind the front one, who stays in line.
+    /// The payload of the waiter that [`wake_next`](Self::wake_next) last reached, unless anyone has left since.
     #[inline]
-    pub(crate) fn wake_second(&mut self, lane: usize) {
-        if let Some(waker) = self.after_first(lane).and_then(|node| self.contents(node).waker.take()) {
-            debug_assert!(self.afterwards.wake_second.0.is_none(), "one hold of the lock wakes one second waiter");
-            self.afterwards.wake_second.0 = Some(waker);
-        }
+    pub(crate) fn bookmark(&mut self, lane: usize) -> Option<&mut P> {
+        self.payload_of(self.lanes[lane].bookmark)
+    }
+
+    #[inline]
+    pub(crate) fn clear_bookmark(&mut self, lane: usize) {
+        self.lanes[lane].bookmark = None;
+    }
+
+    /// Wakes the waiter behind the bookmark, or with none behind the front, and moves the bookmark to it.
+    #[inline]
+    pub(crate) fn wake_next(&mut self, lane: usize) -> Option<&mut P> {
+        let next = self.after(self.lanes[lane].bookmark.or(self.first(lane)), lane);
+        self.lanes[lane].bookmark = next;
+        self.wake(next);
+        self.payload_of(next)
     }
 
     /// Takes the front waiter out of line and wakes it. It then finds what was left in its payload.
@@ -155,12 +168,14 @@ impl<'a, P, const LANES: usize> Queue<'a, P, LANES> {
 
     #[inline]
     fn first(&self, lane: usize) -> Option<NonNull<Node<P>>> {
-        self.lanes[lane].front().map(|node| NonNull::from(node.get_ref()))
+        self.lanes[lane].nodes.front().get().map(NonNull::from)
     }
 
+    /// `node` is in `lane`.
     #[inline]
-    fn after_first(&self, lane: usize) -> Option<NonNull<Node<P>>> {
-        self.lanes[lane].iter().nth(1).map(NonNull::from)
+    fn after(&self, node: Option<NonNull<Node<P>>>, lane: usize) -> Option<NonNull<Node<P>>> {
+        // SAFETY: every caller passes the lane's front or its bookmark (invariant 4).
+        unsafe { self.lanes[lane].nodes.cursor_from_ptr(node?.as_ptr()) }.peek_next().get().map(NonNull::from)
     }
 
     /// `node` is in one of the lanes, or is the node of the `Place` that holds this queue.
@@ -178,7 +193,7 @@ impl<'a, P, const LANES: usize> Queue<'a, P, LANES> {
     #[inline]
     fn wake(&mut self, node: Option<NonNull<Node<P>>>) {
         if let Some(waker) = node.and_then(|node| self.contents(node).waker.take()) {
-            debug_assert!(self.afterwards.wake.0.is_none(), "one hold of the lock wakes one front waiter");
+            debug_assert!(self.afterwards.wake.0.is_none(), "one hold of the lock wakes one waiter");
             self.afterwards.wake.0 = Some(waker);
         }
     }
@@ -186,10 +201,12 @@ impl<'a, P, const LANES: usize> Queue<'a, P, LANES> {
     #[cfg_attr(target_os = "none", inline(never))]
     #[cfg_attr(not(target_os = "none"), inline)]
     fn unlink(&mut self, node: NonNull<Node<P>>, lane: usize) {
+        let lane = &mut self.lanes[lane];
+        (lane.len, lane.bookmark) = (lane.len - 1, None);
         // SAFETY: both callers found the node in this lane. Its owner may free it once the store is seen, and it is
         // not touched after that.
         unsafe {
-            self.lanes[lane].remove(node);
+            lane.nodes.cursor_mut_from_ptr(node.as_ptr()).remove();
             (*node.as_ptr()).lane.store(OUTSIDE, Ordering::Release);
         }
     }
@@ -224,7 +241,12 @@ impl<'a, P, const LANES: usize> Place<'a, P, LANES> {
     /// How many are ahead of this waiter in `lane`, or would be if it joined, counting no further than 2.
     #[inline]
     pub(crate) fn rank(&self, lane: usize) -> usize {
-        self.queue.lanes[lane].iter().take(2).take_while(|node| !ptr::eq(*node, self.node)).count()
+        self.queue.lanes[lane].nodes.iter().take(2).take_while(|node| !ptr::eq(*node, self.node)).count()
+    }
+
+    #[inline]
+    pub(crate) fn is_last(&self, lane: usize) -> bool {
+        self.queue.lanes[lane].nodes.back().get().is_some_and(|last| ptr::eq(last, self.node))
     }
 
     /// Notes whom to wake, and joins the back of `lane` unless already in line.
@@ -241,10 +263,9 @@ impl<'a, P, const LANES: usize> Place<'a, P, LANES> {
             return;
         }
         let list = &mut self.queue.lanes[lane];
-        // SAFETY: the node is in no list (invariant 1). Saying so removes an assertion, and with it the formatting
-        // code that firmware would link.
-        unsafe { core::hint::assert_unchecked(!list.back().is_some_and(|last| ptr::eq(&*last, self.node))) };
-        list.push_back(NonNull::from(self.node));
+        // SAFETY: the node stays alive and in place until it is unlinked (invariant 2).
+        list.nodes.push_back(unsafe { UnsafeRef::from_raw(self.node) });
+        list.len += 1;
         self.node.lane.store(lane, Ordering::Relaxed);
     }
 

@@ -10,7 +10,7 @@ use paceline::{
 };
 
 use crate::bucket::drained;
-use crate::{ends, frozen, ms, waiter};
+use crate::{Dial, ends, frozen, ms, waiter};
 
 #[test]
 fn after_a_stall_one_goes_and_the_rest_follow_in_order() {
@@ -92,6 +92,17 @@ fn a_waiter_that_was_passed_over_is_served_when_polled_again() {
     sim.run_for(ms(2500));
     assert_eq!((sim.run(passed_over), sim.elapsed().as_millis()), (Ok(Ok(())), 4000));
     assert_eq!(ends(&sim, others), [2000, 3000]);
+}
+
+#[test]
+fn a_frozen_waiter_whose_tokens_are_there_is_passed_over_after_the_clock_steps_back() {
+    let clock = Dial::default();
+    let bucket = TokenBucket::empty(Rate::per_second(1), 2, &clock);
+    let (_first, mut second) = (frozen(bucket.acquire(1)), frozen(bucket.acquire(1)));
+    clock.set(ms(2000));
+    assert_eq!(bucket.available(), 2);
+    let polls = [10, 11].map(|millis| (clock.set(ms(millis)), second.as_mut().now_or_never()).1);
+    assert_eq!(polls, [None, Some(Ok(()))]);
 }
 
 #[test]

@@ -8,7 +8,12 @@ mod keyed;
 mod ledger;
 mod line;
 mod multi;
+#[path = "../common/probe.rs"]
+mod probe;
 mod rate;
+mod review;
+#[path = "../common/seeds.rs"]
+mod seeds;
 mod shards;
 mod storm;
 mod window;
@@ -36,6 +41,7 @@ fn not_yet(millis: u64) -> Result<(), TryAcquireError> {
 struct Dial {
     now: Cell<Instant>,
     slack: Duration,
+    last_timer: Cell<Instant>,
     /// How often the slack was read, which only a line of waiters does, under its lock.
     line_visits: Cell<usize>,
 }
@@ -53,7 +59,8 @@ impl Clock for Dial {
         self.now.get()
     }
 
-    fn sleep_until(&self, _: Instant) -> Pending<()> {
+    fn sleep_until(&self, deadline: Instant) -> Pending<()> {
+        self.last_timer.set(deadline);
         pending()
     }
 

@@ -93,3 +93,15 @@ fn a_full_log_counts_its_newest_tokens_until_the_next_ones_expire() {
         assert_eq!(window.available(), free);
     }
 }
+
+#[test]
+fn after_the_clock_steps_back_periods_count_from_the_latest_time_seen() {
+    let clock = Dial::default();
+    let window = StrictWindow::new(Rate::per_second(1), &clock);
+    assert_eq!(window.try_acquire(1), Ok(()));
+    let _first = frozen(window.acquire(1));
+    clock.set(ms(5000));
+    assert_eq!(window.available(), 1);
+    clock.set(ms(500));
+    assert_eq!(window.try_acquire(1), not_yet(5500));
+}

@@ -111,6 +111,17 @@ fn a_cancel_that_races_a_refund_passes_the_token_on() {
 }
 
 #[test]
+fn a_refund_that_races_a_cancel_is_heard_behind_frozen_waiters() {
+    model(|threads| {
+        let (bucket, task) = (bucket(4, 0), Task::new());
+        let [_first, second, _third] = [(); 3].map(|()| Task::new().queue(bucket.acquire(1)));
+        let _last = task.queue(bucket.acquire(1));
+        race!(threads; drop(second), bucket.refund(4));
+        task.resume(async {});
+    });
+}
+
+#[test]
 fn closing_answers_everyone() {
     model(|threads| {
         let bucket = bucket(1, 0);

@@ -55,6 +55,7 @@ impl<'a, L: Lock> Lease<'a, L> {
         self.0.gate.adjust(clock, |line, _| {
             if !quota.is_of(&line.meter) {
                 line.meter = quota.bucket(Refill::of(&line.meter), line.meter.last);
+                line.hasten(u64::MAX);
             }
         });
         &self.0.gate

@@ -92,6 +92,7 @@ impl Menu {
 fn play(mut world: World, has_calls: bool, dice: &mut Dice) {
     trace(format_args!("{:?} at {}, tick {}", world.accounts, world.clock.nanos(), world.clock.tick));
     let menu = Menu::draw(dice, has_calls);
+    world.steps_back = menu.steps_back;
     while dice.has_more() {
         let step = menu.step(dice, &world);
         trace(step);

@@ -28,6 +28,8 @@ pub struct Waiter<'a> {
     pub frozen: bool,
     /// Time has moved on while it was woken and not polled, so it may have lost its place.
     neglected: bool,
+    /// It has been polled since, so it may stand further back.
+    rejoined: bool,
     /// When it must have been served, in the present run.
     due: u64,
 }
@@ -43,18 +45,40 @@ pub struct World<'a> {
     pub punctual: bool,
     /// Whether a turn may have been brought forward since nobody waited.
     hastened: bool,
+    /// Whether the rate changed after a step back, so that the tokens lost by it may take any time to make up.
+    adrift: bool,
+    /// Whether the clock may yet step back, which would hide from the limiter how long it was left alone.
+    pub steps_back: bool,
 }
 
 impl<'a> World<'a> {
     pub fn new(subject: &'a dyn Subject, clock: &'a HandClock, accounts: Vec<Account>) -> Self {
-        Self { subject, clock, accounts, waiters: Vec::new(), calls: Vec::new(), punctual: true, hastened: false }
+        Self {
+            subject,
+            clock,
+            accounts,
+            waiters: Vec::new(),
+            calls: Vec::new(),
+            punctual: true,
+            hastened: false,
+            adrift: false,
+            steps_back: false,
+        }
     }
 
     pub fn arrive(&mut self, request: Request) {
         let deadline = self.clock.nanos().saturating_add(request.longest.unwrap_or(NEVER));
         let probe = Probe::new(self.subject.acquire(request));
         self.hastened &= !self.waiters.is_empty();
-        self.waiters.push(Waiter { probe, request, deadline, frozen: false, neglected: false, due: NEVER });
+        self.waiters.push(Waiter {
+            probe,
+            request,
+            deadline,
+            frozen: false,
+            neglected: false,
+            rejoined: false,
+            due: NEVER,
+        });
         let pending = self.poll(self.waiters.len() - 1, false);
         assert!(!pending || self.accounts[request.line].refusal(request.cost).is_none(), "not refused at once");
     }
@@ -70,6 +94,7 @@ impl<'a> World<'a> {
         let poll = if new_task { probe.poll_afresh() } else { probe.poll_again() };
         trace(format_args!("  at {} waiter {at} is {poll:?}", self.clock.nanos()));
         self.hastened |= self.waiters[at].neglected || matches!(poll, Poll::Ready(Err(_)));
+        self.waiters[at].rejoined = self.waiters[at].neglected;
         let Poll::Ready(answer) = poll else { return true };
         let Waiter { request, deadline, neglected, .. } = self.waiters.remove(at);
         self.judge(request, at, deadline, neglected, answer);
@@ -88,6 +113,7 @@ impl<'a> World<'a> {
     pub fn change(&mut self, change: Change) {
         if self.subject.change(change) {
             self.accounts[0].change(change);
+            self.adrift |= !self.punctual && matches!(change, Change::Rate(_));
             self.hastened |= matches!(change, Change::Refund(_) | Change::Rate(_) | Change::Burst(_));
         }
     }
@@ -106,7 +132,8 @@ impl<'a> World<'a> {
     /// Moves time on, and polls nobody.
     pub fn stall_until(&mut self, end: u64) {
         let span = end - self.clock.nanos();
-        let left_alone = end.saturating_sub(self.clock.last_reading()) > self.clock.tick && self.punctual;
+        let left_alone =
+            end.saturating_sub(self.clock.last_reading()) > self.clock.tick && self.punctual && !self.steps_back;
         for waiter in &mut self.waiters {
             waiter.neglected |= span > 0 && waiter.probe.wakes() > 0;
         }
@@ -153,7 +180,7 @@ impl<'a> World<'a> {
             (0..self.calls.len()).for_each(|_| self.finish_call(0));
             let now = self.clock.nanos();
             let is_soon = |line| self.turns(line, self.waiters.len(), None).all(|turn| turn - now < 1 << 55);
-            let soon = Vec::from_iter((0..self.accounts.len()).filter(|&line| is_soon(line)));
+            let soon = Vec::from_iter((0..self.accounts.len()).filter(|&line| !self.adrift && is_soon(line)));
             self.run_for(1 << 57, dice);
             if self.calls.is_empty() {
                 return assert!(soon.iter().all(|&line| self.line(line).next().is_none()), "a waiter is stranded");
@@ -185,15 +212,21 @@ impl<'a> World<'a> {
     /// A frozen waiter delays the others by its own share at most.
     fn set_dues(&mut self) {
         for line in 0..self.accounts.len() {
-            // Only the first two are told of a turn that comes forward, so if both are frozen the rest keep their timers.
-            let unheard = self.hastened && self.line(line).filter(|waiter| waiter.frozen).count() > 1;
-            let known = !unheard && self.is_orderly(line, |waiter| waiter.frozen || !waiter.neglected);
-            let (turns, leeway) = (Vec::from_iter(self.turns(line, self.waiters.len(), None)), self.leeway());
+            let known = self.is_orderly(line, |waiter| !waiter.neglected || (waiter.frozen && !waiter.rejoined));
+            let (turns, leeway) = (self.latest_turns(line), self.leeway());
             for (waiter, turn) in self.waiters.iter_mut().filter(|waiter| waiter.request.line == line).zip(turns) {
                 waiter.due = if known { turn } else { NEVER }.min(waiter.deadline.max(self.clock.nanos()));
                 waiter.due = waiter.due.saturating_add(leeway);
             }
         }
+    }
+
+    /// The turns in `line`. Once they have come forward, each frozen waiter may add its share to those behind it.
+    fn latest_turns(&self, line: usize) -> Vec<u64> {
+        let shares = |waiter: &Waiter| if self.hastened && waiter.frozen { 2 } else { 1 };
+        let requests = self.line(line).flat_map(|waiter| std::iter::repeat_n(waiter.request, shares(waiter)));
+        let mut turns = self.accounts[line].turns(self.clock.nanos(), requests);
+        self.line(line).filter_map(|waiter| turns.nth(shares(waiter) - 1)).collect()
     }
 
     /// Sees that nobody should be served before `next`, when nobody is woken.

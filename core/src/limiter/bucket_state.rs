@@ -174,6 +174,9 @@ impl Meter for BucketState {
     /// headroom follows the balance back down, and goes at once if the bucket is left alone for the slack.
     #[inline]
     fn advance(&mut self, &Moment { now, slack, waited, .. }: &Moment) {
+        if !waited && self.headroom == 0 {
+            return self.refill(now);
+        }
         let room = match waited {
             true => u64::try_from(product(slack, self.gain)).unwrap_or(u64::MAX),
             false if now > later(self.last, slack) => 0,

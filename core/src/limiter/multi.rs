@@ -65,61 +65,56 @@ impl Rule {
     pub const fn window(rate: Rate) -> Self {
         Self(Kind::Window(Window::new(rate, VecDeque::new())))
     }
-
-    fn meter(&self) -> &dyn Meter<Cost = u64> {
-        match &self.0 {
-            Kind::Bucket(bucket) => bucket,
-            #[cfg(feature = "alloc")]
-            Kind::Window(window) => window,
-        }
-    }
-
-    fn meter_mut(&mut self) -> &mut dyn Meter<Cost = u64> {
-        match &mut self.0 {
-            Kind::Bucket(bucket) => bucket,
-            #[cfg(feature = "alloc")]
-            Kind::Window(window) => window,
-        }
-    }
 }
 
-fn apply(rules: &mut [Rule], costs: &[u64], change: impl Fn(&mut dyn Meter<Cost = u64>, u64)) {
-    rules.iter_mut().zip(costs).for_each(|(rule, &cost)| change(rule.meter_mut(), cost));
+/// Evaluates `$body` on the meter in a rule's `$kind`, with no dynamic call.
+macro_rules! with_meter {
+    ($kind:expr, |$meter:ident| $body:expr) => {
+        match $kind {
+            Kind::Bucket($meter) => $body,
+            #[cfg(feature = "alloc")]
+            Kind::Window($meter) => $body,
+        }
+    };
 }
 
 impl<const N: usize> Meter for [Rule; N] {
     type Cost = [u64; N];
 
+    #[inline]
     fn fits(&self, costs: [u64; N]) -> Result<(), AcquireError> {
-        self.iter().zip(costs).try_for_each(|(rule, cost)| rule.meter().fits(cost))
+        (0..N).try_for_each(|at| with_meter!(&self[at].0, |meter| meter.fits(costs[at])))
     }
 
+    #[inline]
     fn advance(&mut self, moment: &Moment) {
-        self.iter_mut().for_each(|rule| rule.meter_mut().advance(moment));
+        (0..N).for_each(|at| with_meter!(&mut self[at].0, |meter| meter.advance(moment)));
     }
 
+    #[inline]
     fn turn(&self, from: u64, ahead: [u64; N], costs: [u64; N]) -> u64 {
-        (0..N).map(|index| self[index].meter().turn(from, ahead[index], costs[index])).fold(from, u64::max)
+        (0..N).map(|at| with_meter!(&self[at].0, |meter| meter.turn(from, ahead[at], costs[at]))).fold(from, u64::max)
     }
 
+    #[inline]
     fn take(&mut self, costs: [u64; N]) {
-        apply(self, &costs, |meter, cost| meter.take(cost));
+        (0..N).for_each(|at| with_meter!(&mut self[at].0, |meter| meter.take(costs[at])));
     }
 
     fn hold(&mut self, costs: [u64; N]) {
-        apply(self, &costs, |meter, cost| meter.hold(cost));
+        (0..N).for_each(|at| with_meter!(&mut self[at].0, |meter| meter.hold(costs[at])));
     }
 
     fn release(&mut self, costs: [u64; N]) {
-        apply(self, &costs, |meter, cost| meter.release(cost));
+        (0..N).for_each(|at| with_meter!(&mut self[at].0, |meter| meter.release(costs[at])));
     }
 
     fn give_back(&mut self, tokens: [u64; N]) {
-        apply(self, &tokens, |meter, tokens| meter.give_back(tokens));
+        (0..N).for_each(|at| with_meter!(&mut self[at].0, |meter| meter.give_back(tokens[at])));
     }
 
     fn balance(&self) -> [u64; N] {
-        self.each_ref().map(|rule| rule.meter().balance())
+        self.each_ref().map(|rule| with_meter!(&rule.0, |meter| meter.balance()))
     }
 }
 

@@ -113,7 +113,7 @@ fn a_limit_of_zero_is_refused() {
     assert_eq!(Pool::try_new(0).unwrap_err(), LimitError::ZeroLimit);
     let pool = Pool::try_new(2).unwrap();
     assert_eq!(pool.try_set_limit(0), Err(LimitError::ZeroLimit));
-    for panic in [catch_unwind(|| drop(Pool::new(0))), catch_unwind(|| pool.set_limit(0))] {
+    for panic in [catch_unwind(|| _ = Pool::new(0)), catch_unwind(|| pool.set_limit(0))] {
         let panic = panic.unwrap_err();
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         assert_eq!(message, Some(&*LimitError::ZeroLimit.to_string()));

@@ -8,12 +8,11 @@ use core::hash::{BuildHasher, Hash};
 use super::arena::Arena;
 use super::hasher::KeyHasher;
 use super::limiter::{Admission, Call};
-use super::quota::Refill;
 use super::shard::{Owner, Packed, Shard, Unpacked};
 use super::slot::Locked;
 use super::{KeyTable, KeyedError, KeyedLimiter, Quota};
 use crate::limiter::debug_by_name;
-use crate::limiter::meter::{Meter, not_yet, reading};
+use crate::limiter::meter::reading;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::{BucketState, Clock, DefaultLock, RateError};
@@ -162,28 +161,30 @@ impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_
             *packed = repacked;
             return Some(Ok(None));
         }
-        Some(self.serve(packed, shard.epoch, shard.now, call))
+        Some(self.serve(packed, shard.epoch, &mut shard.now))
     }
 
     /// Answers from the key's 8 bytes if that is possible, and otherwise lends its gate.
     #[inline(never)]
-    fn serve(&self, packed: &mut Packed, epoch: u64, now: u64, call: Call) -> Admission<'a, DefaultLock> {
+    fn serve(&self, packed: &mut Packed, epoch: u64, now: &mut u64) -> Admission<'a, DefaultLock> {
         let refill = match packed.unpack(epoch) {
             Unpacked::Refill(refill) => refill,
-            Unpacked::Slot(number) => return Ok(Some(self.table.slots.get(number).lease())),
-        };
-        let mut bucket = call.quota.bucket(refill, now);
-        let turn = bucket.turn(now, 0, call.cost);
-        if turn == now {
-            bucket.take(call.cost);
-        }
-        match Packed::refill(Refill::of(&bucket), epoch) {
-            Some(repacked) if turn == now || turn - now > call.longest => {
-                *packed = repacked;
-                if turn == now { Ok(None) } else { Err(not_yet(now, turn).into()) }
+            Unpacked::Slot(number) => {
+                let slot = self.table.slots.get(number);
+                let Some((refill, seen)) = slot.at_rest(self.clock) else { return Ok(Some(slot.lease())) };
+                let Some(repacked) = Packed::refill(refill, epoch) else { return Ok(Some(slot.lease())) };
+                (*packed, *now) = (repacked, seen.max(*now));
+                self.table.slots.give_back(number);
+                refill
             }
-            _ => self.lend_slot(packed, call.quota.bucket(refill, now)),
+        };
+        if let Some((refill, answer)) = self.call.answer(refill, *now)
+            && let Some(repacked) = Packed::refill(refill, epoch)
+        {
+            *packed = repacked;
+            return answer.map(|()| None);
         }
+        self.lend_slot(packed, self.call.quota.bucket(refill, *now))
     }
 
     #[cold]
@@ -229,14 +230,14 @@ impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_
 
     /// Adds the key, unless the table is at its cap.
     fn serve_new(&self, shard: &mut Shard<K::Owned>) -> Option<Admission<'a, DefaultLock>> {
-        let &Self { key, hash, call, .. } = self;
+        let &Self { key, hash, .. } = self;
         let HeapKeys { stored, max_keys, .. } = self.table;
         let owned = (self.table.keys() < *max_keys).then(|| key.to_owned())?;
         shard.make_room(self);
         stored.fetch_update(Relaxed, Relaxed, |stored| (stored < *max_keys).then_some(stored + 1)).ok()?;
         let (epoch, now) = (shard.epoch, shard.now);
         let mut entry = shard.keys.insert_unique(hash, (owned, Packed::FULL), |(key, _)| self.hash(key));
-        let admission = self.serve(&mut entry.get_mut().1, epoch, now, call);
+        let admission = self.serve(&mut entry.get_mut().1, epoch, &mut shard.now);
         let idle_at = match entry.get().1.unpack(epoch) {
             Unpacked::Refill(refill) => refill.full_at,
             Unpacked::Slot(_) => now,

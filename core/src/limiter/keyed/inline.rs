@@ -1,10 +1,11 @@
-//! Keys in a fixed array, each with a gate.
+//! Keys in a fixed array, each with a gate for when it needs one.
 
 use super::limiter::{Admission, Call};
 use super::quota::Refill;
 use super::slot::{Locked, Slot};
 use super::{KeyTable, KeyedError, KeyedLimiter, Quota};
 use crate::limiter::debug_by_name;
+use crate::limiter::meter::reading;
 use crate::sync::const_fn;
 use crate::{Clock, DefaultLock, Lock};
 
@@ -35,9 +36,15 @@ pub type InlineKeyedBuckets<K, C, const N: usize, L = DefaultLock> = KeyedLimite
 /// The [`KeyTable`] of [`InlineKeyedBuckets`].
 pub struct InlineKeys<K, const N: usize, L> {
     quota: fn(&K) -> Quota,
-    /// The key of each slot that has had one, and the latest time seen.
-    keys: Locked<L, (heapless::Vec<K, N>, u64)>,
+    /// An entry for each slot that has had a key, and the latest time seen, which stands in for any earlier reading.
+    keys: Locked<L, (heapless::Vec<Entry<K>, N>, u64)>,
     slots: [Slot<L>; N],
+}
+
+struct Entry<K> {
+    key: K,
+    /// `None` while the slot has it.
+    balance: Option<Refill>,
 }
 
 impl<K: Eq + Clone, C: Clock, const N: usize> InlineKeyedBuckets<K, C, N> {
@@ -71,29 +78,74 @@ impl<K: Eq + Clone, const N: usize, L: Lock> KeyTable for InlineKeys<K, N, L> {
         (self.quota)(key)
     }
 
+    #[inline]
     fn admit(&self, key: &K, call: Call, clock: &impl Clock) -> Admission<'_, L> {
-        self.keys.with(|(keys, last), _| {
-            if let Some((_, slot)) = keys.iter().zip(&self.slots).find(|(known, _)| *known == key) {
-                return Ok(Some(slot.lease()));
+        self.keys.with(|(entries, now), _| {
+            *now = reading(clock).max(*now);
+            let known = entries.iter().position(|entry| entry.key == *key);
+            if let Some(balance) = known.and_then(|index| entries[index].balance.as_mut())
+                && let Some(refill) = call.quota.take(call.cost, *balance, *now)
+            {
+                *balance = refill;
+                return Ok(None);
             }
-            let slot = if let Some(unused) = self.slots.get(keys.len()) {
-                keys.extend([key.clone()]);
-                unused
-            } else {
-                let idle = keys.iter_mut().zip(&self.slots).find(|(_, slot)| slot.busy_until(clock).is_none());
-                let (old_key, slot) = idle.ok_or(KeyedError::TooManyKeys { max_keys: N })?;
-                old_key.clone_from(key);
-                slot
-            };
-            *last = slot.last_seen(clock).max(*last);
-            slot.assign(call.quota.bucket(Refill::DONE, *last), clock);
-            Ok(Some(slot.lease()))
+            let index = known.map_or_else(|| self.add(entries, key, now, clock), Ok)?;
+            serve(&mut entries[index].balance, &self.slots[index], call, now, clock)
         })
     }
 
     fn keys(&self) -> usize {
         self.keys.with(|(keys, _), _| keys.len())
     }
+}
+
+impl<K: Clone, const N: usize, L: Lock> InlineKeys<K, N, L> {
+    /// Gives a new key an unused place or an idle key's.
+    #[inline(never)]
+    fn add(
+        &self,
+        entries: &mut heapless::Vec<Entry<K>, N>,
+        key: &K,
+        now: &mut u64,
+        clock: &impl Clock,
+    ) -> Result<usize, KeyedError> {
+        let new = || Entry { key: key.clone(), balance: Some(Refill::DONE) };
+        if !entries.is_full() {
+            entries.extend([new()]);
+            return Ok(entries.len() - 1);
+        }
+        let idle = entries.iter().zip(&self.slots).position(|(entry, slot)| match entry.balance {
+            Some(refill) => refill.full_at <= *now,
+            None => slot.busy_until(clock).is_none(),
+        });
+        let index = idle.ok_or(KeyedError::TooManyKeys { max_keys: N })?;
+        // A key that comes back must not start earlier than it was found idle.
+        *now = self.slots[index].last_seen(clock).max(*now);
+        entries[index] = new();
+        Ok(index)
+    }
+}
+
+/// Answers from the key's balance if that is possible, and otherwise lends its gate.
+#[inline(never)]
+fn serve<'a, L: Lock>(
+    balance: &mut Option<Refill>,
+    slot: &'a Slot<L>,
+    call: Call,
+    now: &mut u64,
+    clock: &impl Clock,
+) -> Admission<'a, L> {
+    let Some((refill, seen)) = balance.map(|refill| (refill, 0)).or_else(|| slot.at_rest(clock)) else {
+        return Ok(Some(slot.lease()));
+    };
+    *now = seen.max(*now);
+    if let Some((refill, answer)) = call.answer(refill, *now).filter(|(refill, _)| refill.is_exact()) {
+        *balance = Some(refill);
+        return answer.map(|()| None);
+    }
+    slot.assign(call.quota.bucket(refill, *now), clock);
+    *balance = None;
+    Ok(Some(slot.lease()))
 }
 
 debug_by_name!([K, const N: usize, L] InlineKeys<K, N, L>);

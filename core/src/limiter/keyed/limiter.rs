@@ -3,10 +3,11 @@
 use core::fmt;
 use core::time::Duration;
 
+use super::quota::Refill;
 use super::slot::Lease;
 use super::{AcquireKeyed, KeyedError, Quota};
 use crate::limiter::debug_by_name;
-use crate::limiter::meter::at_most;
+use crate::limiter::meter::{Meter, at_most, not_yet};
 use crate::time::nanos;
 use crate::{Clock, Limiter, Lock, TryAcquireError, YieldError};
 
@@ -33,7 +34,6 @@ pub(super) type Admission<'a, L> = Result<Option<Lease<'a, L>>, KeyedError>;
 
 /// A request for a cost that fits its quota.
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(not(feature = "std"), allow(dead_code, reason = "an inline table leaves every answer to a gate"))]
 pub struct Call {
     pub(super) quota: Quota,
     pub(super) cost: u64,
@@ -46,6 +46,18 @@ impl Call {
     pub(super) fn new(quota: Quota, cost: u64, longest: u64) -> Result<Self, TryAcquireError> {
         at_most(quota.burst, cost)?;
         Ok(Self { quota, cost, longest })
+    }
+
+    /// Answers from the balance of a key that has no waiters, and gives the new balance. `None` if the caller waits.
+    pub(super) fn answer(self, refill: Refill, now: u64) -> Option<(Refill, Result<(), KeyedError>)> {
+        let mut bucket = self.quota.bucket(refill, now);
+        let turn = bucket.turn(now, 0, self.cost);
+        if turn == now {
+            bucket.take(self.cost);
+        } else if turn - now <= self.longest {
+            return None;
+        }
+        Some((Refill::of(&bucket), if turn == now { Ok(()) } else { Err(not_yet(now, turn).into()) }))
     }
 }
 

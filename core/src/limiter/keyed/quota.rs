@@ -33,7 +33,6 @@ impl Quota {
     }
 
     /// The common case of taking from [`bucket`](Self::bucket): the tokens are free, and 64 bits hold every step.
-    #[cfg(feature = "std")]
     #[inline]
     pub(super) fn take(self, cost: u64, refill: Refill, now: u64) -> Option<Refill> {
         let (gain, price) = self.reduced;
@@ -77,5 +76,11 @@ impl Refill {
         let wait = quotient_up(bucket.deficit, bucket.gain);
         let excess = product(wait, bucket.gain).saturating_sub(bucket.deficit) as u64;
         Self { full_at: bucket.last.saturating_add(wait), excess }
+    }
+
+    /// Of a bucket that is never full again, it does not tell how much is left.
+    #[inline]
+    pub(super) fn is_exact(self) -> bool {
+        self.full_at < u64::MAX
     }
 }

@@ -28,9 +28,18 @@ impl<L: Lock> Slot<L> {
         self.gate.adjust(clock, |line, _| line.meter = bucket);
     }
 
-    /// The latest time that this slot has seen. A key that comes back must not start earlier than it was found idle.
+    /// The latest time that this slot has seen.
     pub(super) fn last_seen(&self, clock: &impl Clock) -> u64 {
         self.gate.peek(clock, |bucket| bucket.last)
+    }
+
+    /// The key's balance and the latest time seen, if nobody uses this slot and those say all there is.
+    pub(super) fn at_rest(&self, clock: &impl Clock) -> Option<(Refill, u64)> {
+        if self.is_leased() {
+            return None;
+        }
+        let rest = self.gate.peek(clock, |bucket| (bucket.headroom == 0).then(|| (Refill::of(bucket), bucket.last)));
+        rest.filter(|(refill, _)| refill.is_exact())
     }
 
     pub(super) fn lease(&self) -> Lease<'_, L> {
@@ -41,8 +50,12 @@ impl<L: Lock> Slot<L> {
     /// `None` if this slot is idle, and otherwise a time before which it will not be.
     pub(super) fn busy_until(&self, clock: &impl Clock) -> Option<u64> {
         // In this order, since the holder of a lease may take tokens until it gives the lease back.
-        let leased = self.leases.with(|leases, _| *leases > 0);
+        let leased = self.is_leased();
         self.gate.peek(clock, |bucket| (leased || bucket.deficit > 0).then(|| Refill::of(bucket).full_at))
+    }
+
+    fn is_leased(&self) -> bool {
+        self.leases.with(|leases, _| *leases > 0)
     }
 }
 

@@ -65,7 +65,7 @@ impl BucketState {
         self.fits(cost)?;
         let now = now.as_nanos();
         self.refill(now);
-        if self.deficit > product(self.burst - cost, self.price) {
+        if !self.is_free(cost) {
             return Err(not_yet(now, self.turn(now, 0, cost)));
         }
         self.take(cost);
@@ -165,6 +165,8 @@ pub(super) const fn checked_burst(burst: u64) -> u64 {
 impl Meter for BucketState {
     type Cost = u64;
 
+    const IS_BUCKET: bool = true;
+
     #[inline]
     fn fits(&self, cost: u64) -> Result<(), AcquireError> {
         at_most(self.burst, cost)
@@ -188,6 +190,11 @@ impl Meter for BucketState {
         let unfilled = self.deficit.min(room.into()) as u64;
         sub_product(&mut self.deficit, unfilled, 1);
         self.headroom = room - unfilled;
+    }
+
+    #[inline]
+    fn is_free(&self, cost: u64) -> bool {
+        self.deficit <= product(self.burst - cost, self.price) + u128::from(self.headroom)
     }
 
     #[inline]

@@ -34,7 +34,7 @@ impl<M: Meter, L: Lock> Gate<M, L> {
 
     #[inline]
     pub(super) fn try_acquire(&self, cost: M::Cost, holds: bool, clock: &impl Clock) -> Result<(), TryAcquireError> {
-        if self.take_unlocked(cost, clock) { Ok(()) } else { self.ask(cost, holds, clock) }
+        if !holds && self.take_free(cost, clock) { Ok(()) } else { self.ask(cost, holds, clock) }
     }
 
     fn ask(&self, cost: M::Cost, holds: bool, clock: &impl Clock) -> Result<(), TryAcquireError> {
@@ -122,13 +122,22 @@ impl<M: Meter, L: Lock> Gate<M, L> {
         self.list.repeat(|line, queue| line.review_next(queue, reading(clock)));
     }
 
+    /// Takes tokens that are free while nobody waits, the short way, or leaves the answer to the line.
+    ///
+    /// Where the lock is cheap, as in firmware, a second way would only cost flash.
     #[inline]
-    fn take_unlocked(&self, _cost: M::Cost, _clock: &impl Clock) -> bool {
+    fn take_free(&self, cost: M::Cost, clock: &impl Clock) -> bool {
         #[cfg(all(feature = "std", target_has_atomic = "64"))]
-        if L::WORTH_AVOIDING {
-            return _cost.single().is_some_and(|cost| self.shortcut.take(cost, _clock));
+        if L::WORTH_AVOIDING && M::IS_BUCKET {
+            return cost.single().is_some_and(|cost| self.shortcut.take(cost, clock));
         }
-        false
+        L::WORTH_AVOIDING
+            && self.list.with(|line, queue| {
+                queue.len(0) == 0 && {
+                    let at = self.enter(line, queue, clock);
+                    line.take_free(&at, cost)
+                }
+            })
     }
 }
 
@@ -213,7 +222,8 @@ impl<'a, M: Meter, C: Clock, L: Lock> Wait<'a, M, C, L> {
     fn poll_answer(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Answer {
         let this = self.as_mut().project();
         if !this.request.begun
-            && this.waiter.outside().is_some_and(|ticket| this.gate.take_unlocked(ticket.cost, *this.clock))
+            && !this.request.holds
+            && this.waiter.outside().is_some_and(|ticket| this.gate.take_free(ticket.cost, *this.clock))
         {
             return Answer::Granted;
         }

@@ -21,7 +21,7 @@ pub(super) struct Request {
     latest: u64,
     pub(super) looks: Looks,
     pub(super) begun: bool,
-    holds: bool,
+    pub(super) holds: bool,
     /// Noted under the lock, since a waker may panic before the answer reaches the caller.
     pub(super) granted: bool,
 }
@@ -74,6 +74,16 @@ impl<M: Meter> Line<M> {
             unsettled: false,
             review: Review::SOUND,
         }
+    }
+
+    /// Takes `cost` if it is free now. Nobody waits.
+    #[inline]
+    pub(super) fn take_free(&mut self, at: &Moment, cost: M::Cost) -> bool {
+        let is_free = self.admits(cost).is_ok() && self.paused_until <= at.now && self.meter.is_free(cost);
+        if is_free {
+            self.meter.take(cost);
+        }
+        is_free
     }
 
     /// Answers a caller who will not wait.

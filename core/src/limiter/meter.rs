@@ -14,6 +14,10 @@ pub trait Meter {
     /// What a call costs: a `u64`, or an array with one for each of several limits.
     type Cost: Tally;
 
+    /// Whether [`as_bucket`](Self::as_bucket) gives one.
+    #[doc(hidden)]
+    const IS_BUCKET: bool = false;
+
     /// Refuses a cost that no wait would make room for.
     #[doc(hidden)]
     fn fits(&self, cost: Self::Cost) -> Result<(), AcquireError>;
@@ -21,6 +25,10 @@ pub trait Meter {
     /// Lets time pass. The other methods act as of the latest moment given.
     #[doc(hidden)]
     fn advance(&mut self, moment: &Moment);
+
+    /// Whether a `cost` that fits can be taken now.
+    #[doc(hidden)]
+    fn is_free(&self, cost: Self::Cost) -> bool;
 
     /// When `cost` can be taken, if nothing is taken before `from` and `ahead` is taken first.
     ///

@@ -92,6 +92,11 @@ impl<const N: usize> Meter for [Rule; N] {
     }
 
     #[inline]
+    fn is_free(&self, costs: [u64; N]) -> bool {
+        (0..N).all(|at| with_meter!(&self[at].0, |meter| meter.is_free(costs[at])))
+    }
+
+    #[inline]
     fn turn(&self, from: u64, ahead: [u64; N], costs: [u64; N]) -> u64 {
         (0..N).map(|at| with_meter!(&self[at].0, |meter| meter.turn(from, ahead[at], costs[at]))).fold(from, u64::max)
     }

@@ -33,6 +33,9 @@ pub trait Log {
     /// Removes the oldest entry.
     fn pop(&mut self);
 
+    /// The oldest entry.
+    fn oldest(&self) -> Option<Entry>;
+
     /// The newest entry.
     fn newest(&mut self) -> Option<&mut Entry>;
 
@@ -43,14 +46,22 @@ pub trait Log {
 macro_rules! log_in {
     ([$($generics:tt)*] $deque:ty, $pushed:expr) => {
         impl<$($generics)*> Log for $deque {
-            fn push(&mut self, entry: Entry) -> bool {
+            #[inline]
+fn push(&mut self, entry: Entry) -> bool {
                 $pushed(self.push_back(entry))
             }
 
-            fn pop(&mut self) {
+            #[inline]
+fn pop(&mut self) {
                 self.pop_front();
             }
 
+            #[inline]
+fn oldest(&self) -> Option<Entry> {
+                self.front().copied()
+            }
+
+            #[inline]
             fn newest(&mut self) -> Option<&mut Entry> {
                 self.back_mut()
             }
@@ -71,13 +82,9 @@ impl<G: Log> Window<G> {
         Self { log, rate, logged: 0, expired: 0, held: 0, last: 0 }
     }
 
+    #[inline]
     fn in_log(&self) -> u64 {
         self.logged.wrapping_sub(self.expired)
-    }
-
-    fn oldest(&self) -> Option<Entry> {
-        let (older, newer) = self.log.runs();
-        older.first().or(newer.first()).copied()
     }
 
     /// When the oldest `tokens` in the log will have expired, or `None` if it holds fewer.
@@ -91,16 +98,23 @@ impl<G: Log> Window<G> {
 impl<G: Log> Meter for Window<G> {
     type Cost = u64;
 
+    #[inline]
     fn fits(&self, cost: u64) -> Result<(), AcquireError> {
         at_most(self.rate.tokens, cost)
     }
 
+    #[inline]
     fn advance(&mut self, moment: &Moment) {
         self.last = self.last.max(moment.now);
-        while let Some(entry) = self.oldest().filter(|entry| entry.expires <= self.last) {
+        while let Some(entry) = self.log.oldest().filter(|entry| entry.expires <= self.last) {
             self.expired = entry.through;
             self.log.pop();
         }
+    }
+
+    #[inline]
+    fn is_free(&self, cost: u64) -> bool {
+        self.in_log().saturating_add(self.held) <= self.rate.tokens - cost
     }
 
     /// Tokens come free in order: the log's, the held ones a period from now at the soonest, and then those of the
@@ -108,8 +122,7 @@ impl<G: Log> Meter for Window<G> {
     fn turn(&self, from: u64, ahead: u64, cost: u64) -> u64 {
         let Rate { tokens: limit, nanos: period } = self.rate;
         let wanted = ahead.saturating_add(cost);
-        // The division is most of the cost of a free token, which never needs it.
-        let whole_periods = if wanted <= limit { 0 } else { (wanted - 1).checked_div(limit).unwrap_or(0) };
+        let whole_periods = wanted.saturating_sub(1).checked_div(limit).unwrap_or(0);
         let room_to_keep = limit - (wanted - whole_periods * limit);
         let free_at = match self.in_log().saturating_add(self.held).saturating_sub(room_to_keep) {
             0 => from,
@@ -121,6 +134,7 @@ impl<G: Log> Meter for Window<G> {
         }
     }
 
+    #[inline]
     fn take(&mut self, cost: u64) {
         let cost = cost.min(u64::MAX - self.in_log());
         if cost == 0 {
@@ -149,7 +163,7 @@ impl<G: Log> Meter for Window<G> {
     /// The oldest tokens go, which errs on the strict side whichever call they came from.
     fn give_back(&mut self, tokens: u64) {
         let tokens = tokens.min(self.in_log());
-        while self.oldest().is_some_and(|entry| entry.through.wrapping_sub(self.expired) <= tokens) {
+        while self.log.oldest().is_some_and(|entry| entry.through.wrapping_sub(self.expired) <= tokens) {
             self.log.pop();
         }
         self.expired = self.expired.wrapping_add(tokens);

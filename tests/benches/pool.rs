@@ -1,9 +1,10 @@
 //! The pool beside tokio's and async-lock's semaphores.
 
+use std::future::poll_fn;
 use std::hint::black_box;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Waker};
+use std::task::{Context, Poll, Waker};
 
 use futures_util::future::join_all;
 use paceline::{LocalLock, Pool};
@@ -88,7 +89,7 @@ fn free_slot() {
     );
 }
 
-/// No limit, only the wake and the second poll that any fair hand-over costs the executor.
+/// No limit and no lock, only what any fair hand-over costs the executor: a waker kept, its wake, and a second poll.
 struct Floor;
 
 impl Slots for Floor {
@@ -96,7 +97,15 @@ impl Slots for Floor {
         Self
     }
     fn wait(&self) -> impl Future<Output = impl Send> + Send {
-        yield_now()
+        let mut woken = false;
+        poll_fn(move |cx| {
+            if std::mem::replace(&mut woken, true) {
+                return Poll::Ready(());
+            }
+            let kept = cx.waker().clone();
+            kept.wake();
+            Poll::Pending
+        })
     }
 }
 

@@ -34,7 +34,7 @@ impl<M: Meter, L: Lock> Gate<M, L> {
 
     #[inline]
     pub(super) fn try_acquire(&self, cost: M::Cost, holds: bool, clock: &impl Clock) -> Result<(), TryAcquireError> {
-        if !holds && self.take_free(cost, clock) { Ok(()) } else { self.ask(cost, holds, clock) }
+        self.ask_briefly(cost, holds, clock).unwrap_or_else(|| self.ask(cost, holds, clock))
     }
 
     fn ask(&self, cost: M::Cost, holds: bool, clock: &impl Clock) -> Result<(), TryAcquireError> {
@@ -100,10 +100,9 @@ impl<M: Meter, L: Lock> Gate<M, L> {
     /// Tells whether a review is due.
     #[inline]
     fn exit(&self, line: &mut Line<M>, queue: &mut Queue<'_, Ticket<M::Cost>>, at: &Moment, answer: &Answer) -> bool {
-        // A grant shows that the limiter is neither closed nor paused.
         #[cfg(all(feature = "std", target_has_atomic = "64"))]
         if L::WORTH_AVOIDING
-            && matches!(answer, Answer::Granted)
+            && line.is_open(at)
             && queue.len(0) == 0
             && let Some(bucket) = line.meter.as_bucket()
         {
@@ -122,22 +121,24 @@ impl<M: Meter, L: Lock> Gate<M, L> {
         self.list.repeat(|line, queue| line.review_next(queue, reading(clock)));
     }
 
-    /// Takes tokens that are free while nobody waits, the short way, or leaves the answer to the line.
+    /// Answers the short way while nobody waits, or leaves the answer to the line.
     ///
     /// Where the lock is cheap, as in firmware, a second way would only cost flash.
-    #[inline]
-    fn take_free(&self, cost: M::Cost, clock: &impl Clock) -> bool {
-        #[cfg(all(feature = "std", target_has_atomic = "64"))]
-        if L::WORTH_AVOIDING && M::IS_BUCKET {
-            return cost.single().is_some_and(|cost| self.shortcut.take(cost, clock));
+    #[inline(always)]
+    fn ask_briefly(&self, cost: M::Cost, holds: bool, clock: &impl Clock) -> Option<Result<(), TryAcquireError>> {
+        if !L::WORTH_AVOIDING {
+            return None;
         }
-        L::WORTH_AVOIDING
-            && self.list.with(|line, queue| {
-                queue.len(0) == 0 && {
-                    let at = self.enter(line, queue, clock);
-                    line.take_free(&at, cost)
-                }
-            })
+        #[cfg(all(feature = "std", target_has_atomic = "64"))]
+        if M::IS_BUCKET {
+            return self.shortcut.ask(cost.single()?, clock);
+        }
+        // Read first, since that takes longer than the rest. With no timers to judge, moments need not come in order.
+        let at = &Moment::new(reading(clock), nanos(clock.slack()), false);
+        self.list.if_empty(|line| {
+            line.meter.advance(at);
+            line.ask_alone(at, cost, holds).outcome()
+        })?
     }
 }
 
@@ -222,8 +223,8 @@ impl<'a, M: Meter, C: Clock, L: Lock> Wait<'a, M, C, L> {
     fn poll_answer(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Answer {
         let this = self.as_mut().project();
         if !this.request.begun
-            && !this.request.holds
-            && this.waiter.outside().is_some_and(|ticket| this.gate.take_free(ticket.cost, *this.clock))
+            && let Some(ticket) = this.waiter.outside()
+            && let Some(Ok(())) = this.gate.ask_briefly(ticket.cost, this.request.holds, *this.clock)
         {
             return Answer::Granted;
         }

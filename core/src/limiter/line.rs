@@ -76,14 +76,10 @@ impl<M: Meter> Line<M> {
         }
     }
 
-    /// Takes `cost` if it is free now. Nobody waits.
+    /// Whether it is neither closed nor paused.
     #[inline]
-    pub(super) fn take_free(&mut self, at: &Moment, cost: M::Cost) -> bool {
-        let is_free = self.admits(cost).is_ok() && self.paused_until <= at.now && self.meter.is_free(cost);
-        if is_free {
-            self.meter.take(cost);
-        }
-        is_free
+    pub(super) fn is_open(&self, at: &Moment) -> bool {
+        !self.closed && self.paused_until <= at.now
     }
 
     /// Answers a caller who will not wait.
@@ -95,21 +91,24 @@ impl<M: Meter> Line<M> {
         cost: M::Cost,
         holds: bool,
     ) -> Answer {
-        if let Err(error) = self.admits(cost) {
-            return Answer::Refused(error);
+        if queue.len(0) == 0 || self.admits(cost).is_err() {
+            self.ask_alone(at, cost, holds)
+        } else if has_stopped(queue, at, &mut self.looked) {
+            self.pass_over(queue, at);
+            Answer::Again
+        } else {
+            Answer::TooLate { now: at.now, turn: self.turn(at, self.queued(), cost).max(at.soon) }
         }
-        let mut turn = self.turn(at, self.queued(), cost);
-        if queue.len(0) > 0 {
-            if has_stopped(queue, at, &mut self.looked) {
-                self.pass_over(queue, at);
-                return Answer::Again;
-            }
-            turn = turn.max(at.soon);
+    }
+
+    /// As [`ask`](Self::ask), where nobody waits.
+    #[inline]
+    pub(super) fn ask_alone(&mut self, at: &Moment, cost: M::Cost, holds: bool) -> Answer {
+        match self.admits(cost) {
+            Err(error) => Answer::Refused(error),
+            Ok(()) if self.is_open(at) && self.meter.is_free(cost) => self.grant(cost, holds),
+            Ok(()) => Answer::TooLate { now: at.now, turn: self.turn(at, M::Cost::ZERO, cost) },
         }
-        if turn > at.now {
-            return Answer::TooLate { now: at.now, turn };
-        }
-        self.grant(cost, holds)
     }
 
     /// Answers one poll of a waiter. It is then in line on `Wait` and `Again`, and otherwise out.

@@ -1,4 +1,5 @@
 //! A bucket's state in one atomic word, so that a free token costs one clock reading and one compare-and-swap.
+//! A refusal writes nothing.
 //!
 //! While nobody waits, the holder of the lock may *publish* the bucket. Until the next holder *withdraws* it, the word
 //! is the only live copy of the deficit, counted from the bucket's last moment. Whatever does not fit in the word is
@@ -8,10 +9,11 @@
 //! A taker who read fields of two publications therefore fails its compare-and-swap.
 
 use super::BucketState;
-use crate::Clock;
+use super::meter::not_yet;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::sync::const_fn;
+use crate::{Clock, TryAcquireError};
 
 const WITHDRAWN: u64 = u64::MAX;
 
@@ -42,32 +44,31 @@ impl Shortcut {
         }
     }
 
-    /// Takes `cost` tokens, or returns false to leave the answer to the lock.
-    #[inline]
-    pub(super) fn take(&self, cost: u64, clock: &impl Clock) -> bool {
-        if self.word.load(Relaxed) == WITHDRAWN {
-            return false;
-        }
+    /// Takes `cost` tokens or says how long to wait, unless the answer needs the lock.
+    #[inline(always)]
+    pub(super) fn ask(&self, cost: u64, clock: &impl Clock) -> Option<Result<(), TryAcquireError>> {
+        let at_first = Some(self.word.load(Acquire)).filter(|&word| word != WITHDRAWN)?;
         let now = clock.now().as_nanos();
         let mut word = self.word.load(Acquire);
-        while let Some(next) = self.after(word, cost, now) {
-            match self.word.compare_exchange(word, next, AcqRel, Acquire) {
-                Ok(_) => return true,
+        loop {
+            let price = cost.checked_mul(self.price.load(Acquire))?;
+            let room = self.capacity.load(Acquire).checked_sub(price)?;
+            let gain = self.gain.load(Acquire);
+            let earned =
+                now.checked_sub(self.since.load(Acquire))?.checked_mul(gain).filter(|&earned| earned <= RANGE)?;
+            let full = self.origin.load(Acquire) + earned;
+            // A withdrawn word is above every `full + room`.
+            if word > full + room {
+                // Only if nothing has changed since before the clock was read is this the answer as of that reading.
+                let is_current = word == at_first && self.word.load(Acquire) == word;
+                let wait = (word - full - room - 1).checked_div(gain).filter(|_| is_current)? + 1;
+                return Some(Err(not_yet(now, now.saturating_add(wait))));
+            }
+            match self.word.compare_exchange(word, word.max(full) + price, AcqRel, Acquire) {
+                Ok(_) => return Some(Ok(())),
                 Err(newer) => word = newer,
             }
         }
-        false
-    }
-
-    /// The word once `cost` is taken at `now`, if it can be.
-    #[inline]
-    fn after(&self, word: u64, cost: u64, now: u64) -> Option<u64> {
-        let price = cost.checked_mul(self.price.load(Acquire))?;
-        let room = self.capacity.load(Acquire).checked_sub(price)?;
-        let earned = now.checked_sub(self.since.load(Acquire))?.checked_mul(self.gain.load(Acquire))?;
-        let full = self.origin.load(Acquire).wrapping_add(earned);
-        // A withdrawn word is above every `full + room`.
-        (earned <= RANGE && word <= full + room).then(|| word.max(full) + price)
     }
 
     /// Moves the deficit back into `bucket`, if it is published. The lock is held.

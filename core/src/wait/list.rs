@@ -3,34 +3,22 @@
 //! Each waiter's node lives in its own future, so the list needs no heap and has no cap. Wakers are woken and dropped
 //! only after unlocking, so they may panic or call back in. The invariants are in [`queue`](super::queue).
 
-use core::panic::{RefUnwindSafe, UnwindSafe};
 use core::pin::Pin;
 use core::ptr::NonNull;
 
-use super::Lock;
 use super::queue::{Afterwards, Lane, Node, Place, Queue};
-use crate::sync::{UnsafeCell, const_fn};
+use super::{Lock, Locked};
+use crate::sync::const_fn;
 
 /// A state `S`, and `LANES` lines of waiters who each carry a payload `P`.
 pub(crate) struct WaitList<L, S, P, const LANES: usize = 1> {
-    lock: L,
-    guarded: UnsafeCell<(S, [Lane<P>; LANES])>,
+    guarded: Locked<L, (S, [Lane<P>; LANES])>,
 }
-
-// SAFETY: the lock gives the state and the payloads to one thread at a time.
-unsafe impl<L: Sync, S: Send, P: Send, const LANES: usize> Sync for WaitList<L, S, P, LANES> {}
-
-impl<L, S, P, const LANES: usize> UnwindSafe for WaitList<L, S, P, LANES> {}
-impl<L, S, P, const LANES: usize> RefUnwindSafe for WaitList<L, S, P, LANES> {}
 
 impl<L: Lock, S, P, const LANES: usize> WaitList<L, S, P, LANES> {
     const_fn! {
         pub(crate) const fn new(state: S) -> Self {
-            #[cfg(not(paceline_loom))]
-            let lock = L::UNLOCKED;
-            #[cfg(paceline_loom)]
-            let lock = L::unlocked();
-            Self { lock, guarded: UnsafeCell::new((state, [const { Lane::new() }; LANES])) }
+            Self { guarded: Locked::new((state, [const { Lane::new() }; LANES])) }
         }
     }
 
@@ -38,6 +26,12 @@ impl<L: Lock, S, P, const LANES: usize> WaitList<L, S, P, LANES> {
     #[inline]
     pub(crate) fn with<R>(&self, section: impl FnOnce(&mut S, &mut Queue<'_, P, LANES>) -> R) -> R {
         self.hold(|state, mut queue| section(state, &mut queue))
+    }
+
+    /// Runs `section` under the lock, unless anyone waits.
+    #[inline]
+    pub(crate) fn if_empty<R>(&self, section: impl FnOnce(&mut S) -> R) -> Option<R> {
+        self.guarded.with(|(state, lanes)| lanes.iter().all(Lane::is_empty).then(|| section(state)))
     }
 
     /// Runs `step` under the lock, which is released in between, until it returns false.
@@ -51,13 +45,7 @@ impl<L: Lock, S, P, const LANES: usize> WaitList<L, S, P, LANES> {
     #[inline]
     fn hold<R>(&self, section: impl FnOnce(&mut S, Queue<'_, P, LANES>) -> R) -> R {
         let mut afterwards = Afterwards::default();
-        let result = self.lock.hold(|| {
-            self.guarded.with_mut(|guarded| {
-                // SAFETY: the lock is held, and the borrow cannot leave `section`.
-                let (state, lanes) = unsafe { &mut *guarded };
-                section(state, Queue::new(lanes, &mut afterwards))
-            })
-        });
+        let result = self.guarded.with(|(state, lanes)| section(state, Queue::new(lanes, &mut afterwards)));
         // Not left to the end of the scope, where a waker's panic would leak the value being returned.
         drop(afterwards);
         result

@@ -5,9 +5,12 @@ mod error;
 mod list;
 mod lock;
 #[allow(unsafe_code)]
+mod locked;
+#[allow(unsafe_code)]
 mod queue;
 
 pub use error::{AcquireError, TryAcquireError};
 pub(crate) use list::{WaitList, Waiter};
 pub use lock::{CriticalSectionLock, DefaultLock, LocalLock, Lock};
+pub(crate) use locked::Locked;
 pub(crate) use queue::{Place, Queue};

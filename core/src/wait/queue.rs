@@ -39,6 +39,11 @@ impl<P> Lane<P> {
     pub(super) const fn new() -> Self {
         Self { nodes: ManuallyDrop::new(LinkedList::new(ByLink::NEW)), len: 0, bookmark: None }
     }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.len == 0
+    }
 }
 
 pub(super) struct Node<P> {

@@ -112,6 +112,17 @@ fn after_the_first_grant_free_tokens_are_taken_without_the_line() {
 }
 
 #[test]
+fn after_the_first_refusal_others_are_given_without_the_line() {
+    let clock = Dial::default();
+    let bucket = TokenBucket::empty(Rate::per_second(3), 3, &clock);
+    assert_eq!(bucket.try_acquire(3), not_yet(1000));
+    clock.line_visits.take();
+    clock.set(ms(100));
+    let wait = Duration::from_nanos(233_333_334);
+    assert_eq!((bucket.try_acquire(1), clock.line_visits.take()), (Err(TryAcquireError::NotYet(wait)), 0));
+}
+
+#[test]
 fn slack_is_earned_only_by_waiting_and_does_not_keep() {
     let clock = Dial { slack: ms(2), ..Dial::default() };
     let bucket = TokenBucket::empty(Rate::per_second(10_000), 1, &clock);

@@ -80,6 +80,15 @@ fn a_take_never_mixes_two_publications() {
 }
 
 #[test]
+fn a_stale_reading_refuses_no_token_that_is_there() {
+    model(|threads| {
+        let bucket = bucket(2, 2);
+        let take_later = || (bucket.clock().advance(10), take(&bucket)).1;
+        assert_eq!(granted(race!(threads; take(&bucket), take_later())), 2);
+    });
+}
+
+#[test]
 fn a_take_that_races_a_new_rate_pays_one_whole_token() {
     model(|threads| {
         let bucket = bucket(4, 3);

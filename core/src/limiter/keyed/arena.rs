@@ -4,8 +4,9 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use std::sync::OnceLock;
 
-use super::slot::{Locked, Slot};
+use super::slot::Slot;
 use crate::DefaultLock;
+use crate::wait::Locked;
 
 type Chunk = OnceLock<Box<[Slot<DefaultLock>]>>;
 
@@ -23,7 +24,7 @@ impl Arena {
 
     /// The number of a slot that no key has.
     pub(super) fn take(&self) -> usize {
-        self.free.with(|(free, highest), _| {
+        self.free.with(|(free, highest)| {
             free.pop().unwrap_or_else(|| {
                 *highest += 1;
                 *highest
@@ -32,7 +33,7 @@ impl Arena {
     }
 
     pub(super) fn give_back(&self, number: usize) {
-        self.free.with(|(free, _), _| free.push(number));
+        self.free.with(|(free, _)| free.push(number));
     }
 
     pub(super) fn get(&self, number: usize) -> &Slot<DefaultLock> {

@@ -9,12 +9,12 @@ use super::arena::Arena;
 use super::hasher::KeyHasher;
 use super::limiter::{Admission, Call};
 use super::shard::{Owner, Packed, Shard, Unpacked};
-use super::slot::Locked;
 use super::{KeyTable, KeyedError, KeyedLimiter, Quota};
 use crate::limiter::debug_by_name;
 use crate::limiter::meter::reading;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::Relaxed;
+use crate::wait::Locked;
 use crate::{BucketState, Clock, DefaultLock, RateError};
 
 /// A token bucket for each client or host. [`KeyedLimiter`] has the methods.
@@ -140,7 +140,7 @@ impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_
     #[inline]
     fn in_shard<R>(&self, index: usize, section: impl FnOnce(&mut Shard<K::Owned>) -> R) -> R {
         let shards = &self.table.shards;
-        shards[index & (shards.len() - 1)].0.with(|shard, _| {
+        shards[index & (shards.len() - 1)].0.with(|shard| {
             shard.now = shard.now.max(self.now);
             section(shard)
         })
@@ -155,11 +155,10 @@ impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_
 
         let (_, packed) = shard.keys.find_mut(hash, |(known, _)| known.borrow() == key)?;
         if let Unpacked::Refill(refill) = packed.unpack(shard.epoch)
-            && let Some(refill) = call.quota.take(call.cost, refill, shard.now)
-            && let Some(repacked) = Packed::refill(refill, shard.epoch)
+            && let Some(answer) = call.answer_briefly(refill, shard.now)
+            && let Some(answer) = answer.map(|refill| Packed::refill(refill, shard.epoch)).transpose()
         {
-            *packed = repacked;
-            return Some(Ok(None));
+            return Some(answer.map(|repacked| *packed = repacked).map(|()| None));
         }
         Some(self.serve(packed, shard.epoch, &mut shard.now))
     }

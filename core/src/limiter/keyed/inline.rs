@@ -2,11 +2,12 @@
 
 use super::limiter::{Admission, Call};
 use super::quota::Refill;
-use super::slot::{Locked, Slot};
+use super::slot::Slot;
 use super::{KeyTable, KeyedError, KeyedLimiter, Quota};
 use crate::limiter::debug_by_name;
 use crate::limiter::meter::reading;
 use crate::sync::const_fn;
+use crate::wait::Locked;
 use crate::{Clock, DefaultLock, Lock};
 
 /// A token bucket for each of up to `N` keys at a time, with no heap. [`KeyedLimiter`] has the methods.
@@ -80,13 +81,13 @@ impl<K: Eq + Clone, const N: usize, L: Lock> KeyTable for InlineKeys<K, N, L> {
 
     #[inline]
     fn admit(&self, key: &K, call: Call, clock: &impl Clock) -> Admission<'_, L> {
-        self.keys.with(|(entries, now), _| {
+        self.keys.with(|(entries, now)| {
             *now = reading(clock).max(*now);
             let known = entries.iter().position(|entry| entry.key == *key);
             if let Some(balance) = known.and_then(|index| entries[index].balance.as_mut())
-                && let Some(refill) = call.quota.take(call.cost, *balance, *now)
+                && let Some(answer) = call.answer_briefly(*balance, *now)
             {
-                *balance = refill;
+                *balance = answer?;
                 return Ok(None);
             }
             let index = known.map_or_else(|| self.add(entries, key, now, clock), Ok)?;
@@ -95,7 +96,7 @@ impl<K: Eq + Clone, const N: usize, L: Lock> KeyTable for InlineKeys<K, N, L> {
     }
 
     fn keys(&self) -> usize {
-        self.keys.with(|(keys, _), _| keys.len())
+        self.keys.with(|(keys, _)| keys.len())
     }
 }
 

@@ -48,6 +48,18 @@ impl Call {
         Ok(Self { quota, cost, longest })
     }
 
+    /// [`answer`](Self::answer) in its common cases, or `None` to leave it to that.
+    #[inline]
+    pub(super) fn answer_briefly(self, refill: Refill, now: u64) -> Option<Result<Refill, KeyedError>> {
+        match self.quota.take(self.cost, refill, now)? {
+            Ok(refill) => Some(Ok(refill)),
+            Err(wait) => {
+                let turn = now.saturating_add(wait);
+                (turn - now > self.longest).then(|| Err(not_yet(now, turn).into()))
+            }
+        }
+    }
+
     /// Answers from the balance of a key that has no waiters, and gives the new balance. `None` if the caller waits.
     pub(super) fn answer(self, refill: Refill, now: u64) -> Option<(Refill, Result<(), KeyedError>)> {
         let mut bucket = self.quota.bucket(refill, now);

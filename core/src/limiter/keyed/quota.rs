@@ -32,18 +32,20 @@ impl Quota {
         self.reduced == (bucket.gain, bucket.price) && self.burst == bucket.burst
     }
 
-    /// The common case of taking from [`bucket`](Self::bucket): the tokens are free, and 64 bits hold every step.
+    /// The common case of asking [`bucket`](Self::bucket), where 64 bits hold every step. It gives the balance once
+    /// `cost` is taken, or else the nanoseconds to wait.
     #[inline]
-    pub(super) fn take(self, cost: u64, refill: Refill, now: u64) -> Option<Refill> {
-        let (gain, price) = self.reduced;
+    pub(super) fn take(self, cost: u64, refill: Refill, now: u64) -> Option<Result<Refill, u64>> {
+        let ((gain @ 1.., price), burst) = (self.reduced, self.burst) else { return None };
+        let capacity = burst.saturating_mul(price);
         let owed = refill.full_at.saturating_sub(now).checked_mul(gain)?.saturating_sub(refill.excess);
-        let owed = owed.checked_add(cost.checked_mul(price)?)?;
-        let (wait, excess) = match gain {
-            0 => return None,
-            1 => (owed, 0),
-            _ => (owed.div_ceil(gain), owed.checked_next_multiple_of(gain)? - owed),
-        };
-        (owed <= self.burst.saturating_mul(price)).then_some(Refill { full_at: now.checked_add(wait)?, excess })
+        let owed = Some(owed).filter(|&owed| owed <= capacity)?.checked_add(cost.checked_mul(price)?)?;
+        let time_for = |units: u64| if gain == 1 { units } else { units.div_ceil(gain) };
+        if owed > capacity {
+            return Some(Err(time_for(owed - capacity)));
+        }
+        let wait = time_for(owed);
+        Some(Ok(Refill { full_at: now.checked_add(wait)?, excess: wait.checked_mul(gain)? - owed }))
     }
 
     /// This quota's bucket at `now`. If another quota left `refill`, the bucket is no worse than empty.

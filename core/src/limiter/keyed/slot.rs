@@ -4,11 +4,8 @@ use super::Quota;
 use super::quota::Refill;
 use crate::limiter::gate::Gate;
 use crate::sync::const_fn;
-use crate::wait::WaitList;
+use crate::wait::Locked;
 use crate::{BucketState, Clock, Lock};
-
-/// A value behind the lock `L`: a wait list with no lines.
-pub(super) type Locked<L, T> = WaitList<L, T, (), 0>;
 
 pub(super) struct Slot<L> {
     gate: Gate<BucketState, L>,
@@ -43,7 +40,7 @@ impl<L: Lock> Slot<L> {
     }
 
     pub(super) fn lease(&self) -> Lease<'_, L> {
-        self.leases.with(|leases, _| *leases += 1);
+        self.leases.with(|leases| *leases += 1);
         Lease(self)
     }
 
@@ -55,7 +52,7 @@ impl<L: Lock> Slot<L> {
     }
 
     fn is_leased(&self) -> bool {
-        self.leases.with(|leases, _| *leases > 0)
+        self.leases.with(|leases| *leases > 0)
     }
 }
 
@@ -77,7 +74,7 @@ impl<'a, L: Lock> Lease<'a, L> {
 
 impl<L: Lock> Drop for Lease<'_, L> {
     fn drop(&mut self) {
-        self.0.leases.with(|leases, _| *leases -= 1);
+        self.0.leases.with(|leases| *leases -= 1);
     }
 }
 

@@ -37,9 +37,9 @@ impl<L: Lock, S, P, const LANES: usize> WaitList<L, S, P, LANES> {
     /// Runs `step` under the lock, which is released in between, until it returns false.
     ///
     /// A waker that panics strands nobody: the remaining steps run as the panic unwinds.
+    #[inline]
     pub(crate) fn repeat(&self, mut step: impl FnMut(&mut S, &mut Queue<'_, P, LANES>) -> bool) {
-        let mut steps = Finish(Some(|| self.with(&mut step)));
-        steps.run();
+        Finish(|| self.with(&mut step)).run();
     }
 
     #[inline]
@@ -53,18 +53,21 @@ impl<L: Lock, S, P, const LANES: usize> WaitList<L, S, P, LANES> {
 }
 
 /// Steps that are run to their end even if one of them unwinds.
-struct Finish<F: FnMut() -> bool>(Option<F>);
+struct Finish<F: FnMut() -> bool>(F);
 
 impl<F: FnMut() -> bool> Finish<F> {
-    fn run(&mut self) {
-        while self.0.as_mut().is_some_and(|step| step()) {}
-        self.0 = None;
+    /// The closure only borrows, so forgetting it leaks nothing.
+    #[inline]
+    fn run(mut self) {
+        while (self.0)() {}
+        core::mem::forget(self);
     }
 }
 
 impl<F: FnMut() -> bool> Drop for Finish<F> {
+    #[cold]
     fn drop(&mut self) {
-        self.run();
+        while (self.0)() {}
     }
 }
 
@@ -111,7 +114,7 @@ impl<L: Lock, S, P, const LANES: usize> Drop for Waiter<'_, L, S, P, LANES> {
                 this.as_mut().with(|_, place| place.leave());
                 false
             };
-            Finish(Some(leave)).run();
+            Finish(leave).run();
         }
     }
 }

@@ -41,6 +41,7 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
+mod debug;
 mod limit_error;
 mod limiter;
 mod map;

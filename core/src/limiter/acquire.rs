@@ -5,8 +5,9 @@ use core::task::{Context, Poll};
 
 use pin_project_lite::pin_project;
 
+use super::Meter;
 use super::gate::Wait;
-use super::{Meter, debug_by_name};
+use crate::debug::debug_by_name;
 use crate::{AcquireError, Clock, DefaultLock, Lock, TryAcquireError};
 
 pin_project! {

@@ -8,7 +8,8 @@ use pin_project_lite::pin_project;
 use super::gate::Wait;
 use super::line::Request;
 use super::window_state::{Log, Window};
-use super::{Meter, RateLimiter, Rule, debug_by_name};
+use super::{Meter, RateLimiter, Rule};
+use crate::debug::debug_by_name;
 use crate::{AcquireError, Clock, DefaultLock, Lock, TryAcquireError};
 
 /// A meter that is or may hold a strict window.

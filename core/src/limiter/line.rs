@@ -167,16 +167,19 @@ impl<M: Meter> Line<M> {
 
     /// Cancels behind a waiter make it think that it is further forward. Once that shows, a review tells it its place.
     fn find_if_lost(&mut self, place: &mut Place<'_, Ticket<M::Cost>>, ahead: M::Cost) {
+        let &mut Ticket { cost, place: told, number, .. } = place.own();
         let first = place.front(0).map_or(M::Cost::ZERO, |first| first.cost);
-        if place.second(0).is_some_and(|second| ahead.any_below(first.zip(second.cost, u64::saturating_add))) {
-            let own = place.own();
-            self.review.start(own.place.zip(own.cost, u64::saturating_add));
+        if place.second(0).is_some_and(|second| ahead.any_below(first.zip(second.cost, u64::saturating_add)))
+            && number != self.left.zip(told, u64::wrapping_add)
+        {
+            self.review.start(told.zip(cost, u64::saturating_add));
             self.unsettled = true;
         }
     }
 
     /// Takes a waiter out of line, if it is in it.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub(super) fn leave(&mut self, place: &mut Place<'_, Ticket<M::Cost>>, served: bool) {
         if !place.is_queued() {
             return;
@@ -220,7 +223,7 @@ impl<M: Meter> Line<M> {
 
     /// Notes that a change to the meter has brought turns forward by up to `tokens`.
     pub(super) fn hasten(&mut self, tokens: M::Cost) {
-        if M::Cost::ZERO.any_below(tokens) {
+        if tokens != M::Cost::ZERO {
             self.review.hasten(M::Cost::ZERO, tokens);
             self.unsettled = true;
         }
@@ -298,7 +301,8 @@ impl<M: Meter> Line<M> {
 
     /// The cost of those ahead of a waiter. It counts all who have left as having been ahead, so it may be too little,
     /// but it is exact for the first two, for a newcomer and just after a review.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     fn ahead_of(&self, place: &mut Place<'_, Ticket<M::Cost>>, rank: usize) -> M::Cost {
         let ahead = place.own().number.zip(self.left, u64::wrapping_sub);
         let ahead = ahead.zip(self.queued(), |ahead, queued| if ahead <= queued { ahead } else { 0 });

@@ -55,7 +55,8 @@ impl Looks {
     }
 
     /// When a waiter whose projected turn is `turn` must be polled again.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub(super) fn plan<T>(&mut self, place: &mut Place<'_, Ticket<T>>, at: &Moment, rank: usize, turn: u64) -> u64 {
         let (passing, queued) = (core::mem::take(&mut self.passing), place.is_queued());
         let has_fired = queued && self.next <= at.now;

@@ -93,7 +93,7 @@ pub(super) fn reading(clock: &impl Clock) -> u64 {
 }
 
 /// A cost, or a sum of costs.
-pub trait Tally: Copy + Debug {
+pub trait Tally: Copy + Debug + PartialEq {
     /// No tokens.
     const ZERO: Self;
 

@@ -6,7 +6,8 @@ use alloc::collections::VecDeque;
 use super::meter::{Meter, Moment};
 #[cfg(feature = "alloc")]
 use super::window_state::{Entry, Window};
-use super::{AcquireTokens, BucketState, Limiter, Rate, RateError, RateLimiter, YieldError, debug_by_name};
+use super::{AcquireTokens, BucketState, Limiter, Rate, RateError, RateLimiter, YieldError};
+use crate::debug::debug_by_name;
 use crate::sync::const_fn;
 use crate::{AcquireError, Clock, DefaultLock, Lock};
 

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use pin_project_lite::pin_project;
 
-use super::debug_by_name;
+use crate::debug::debug_by_name;
 use crate::{Clock, Instant};
 
 static COUNTER: LazyLock<quanta::Clock> = LazyLock::new(quanta::Clock::new);

@@ -36,8 +36,8 @@ pub(super) fn quotient(dividend: u128, divisor: u64) -> u64 {
         u64::MAX
     } else if divisor == 1 {
         dividend as u64
-    } else if let Ok(narrow) = u64::try_from(dividend) {
-        narrow / divisor
+    } else if let (Ok(dividend), Ok(divisor)) = (usize::try_from(dividend), usize::try_from(divisor)) {
+        (dividend / divisor) as u64
     } else if cfg!(target_pointer_width = "64") {
         (dividend / u128::from(divisor)) as u64
     } else {
@@ -51,10 +51,15 @@ pub(super) fn quotient_up(dividend: u128, divisor: u64) -> u64 {
     dividend.checked_sub(1).map_or(0, |less| quotient(less, divisor).saturating_add(1))
 }
 
-/// One bit a step, since the compiler's routine takes over a kilobyte of flash. The quotient must fit.
+/// One bit a step, since the compiler's routines each take about a kilobyte of flash. The quotient must fit.
 fn long_division(dividend: u128, divisor: u64) -> u64 {
     let (mut rest, mut bits) = ((dividend >> 64) as u64, dividend as u64);
-    for _ in 0..64 {
+    let mut steps = 64;
+    // A byte at a time, for as long as the quotient's bits are zero.
+    while steps > 0 && rest >> 56 == 0 && rest << 8 | bits >> 56 < divisor {
+        (rest, bits, steps) = (rest << 8 | bits >> 56, bits << 8, steps - 8);
+    }
+    for _ in 0..steps {
         let carried = rest >> 63 == 1;
         rest = rest << 1 | bits >> 63;
         bits <<= 1;

@@ -1,4 +1,3 @@
-use core::fmt;
 use core::pin::Pin;
 use core::task::{Context, Poll, ready};
 
@@ -7,6 +6,7 @@ use pin_project_lite::pin_project;
 use super::watch::Stopwatch;
 use super::{Event, Observer, Watch};
 use crate::Clock;
+use crate::debug::debug_by_name;
 
 pin_project! {
     /// The future of [`Watch::job`], for a job `F` that gives `T`. Dropping it drops the job, and reports that unless
@@ -39,8 +39,4 @@ impl<F: Future<Output = T>, T, C: Clock, O: Observer> Future for WatchedJob<F, T
     }
 }
 
-impl<F, T, C: Clock, O: Observer> fmt::Debug for WatchedJob<F, T, C, O> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("WatchedJob").finish_non_exhaustive()
-    }
-}
+debug_by_name!([F, T, C: Clock, O: Observer] WatchedJob<F, T, C, O>);

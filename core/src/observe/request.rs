@@ -1,6 +1,5 @@
 //! Watched requests for slots or tokens, one at a time or all of a limiter's.
 
-use core::fmt;
 use core::pin::Pin;
 use core::task::{Context, Poll, ready};
 
@@ -8,6 +7,7 @@ use pin_project_lite::pin_project;
 
 use super::watch::Stopwatch;
 use super::{Event, Observer, Watch};
+use crate::debug::debug_by_name;
 use crate::{Clock, Limiter};
 
 pin_project! {
@@ -37,11 +37,7 @@ impl<F: Future<Output = Result<T, E>>, T, E, C: Clock, O: Observer> Future for W
     }
 }
 
-impl<F, C: Clock, O: Observer> fmt::Debug for WatchedAcquire<F, C, O> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("WatchedAcquire").finish_non_exhaustive()
-    }
-}
+debug_by_name!([F, C: Clock, O: Observer] WatchedAcquire<F, C, O>);
 
 /// The limiter of [`Watch::limiter`].
 #[derive(Clone, Debug)]

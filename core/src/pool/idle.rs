@@ -1,4 +1,3 @@
-use core::fmt;
 use core::pin::Pin;
 use core::task::{Context, Poll};
 
@@ -6,6 +5,7 @@ use pin_project_lite::pin_project;
 
 use super::state::{IDLE_LANE, Ticket};
 use super::{Pool, PoolWaiter};
+use crate::debug::debug_by_name;
 use crate::wait::{DefaultLock, Lock};
 
 pin_project! {
@@ -48,8 +48,4 @@ impl<L: Lock> Future for PoolIdle<'_, L> {
     }
 }
 
-impl<L: Lock> fmt::Debug for PoolIdle<'_, L> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PoolIdle").finish_non_exhaustive()
-    }
-}
+debug_by_name!([L: Lock] PoolIdle<'_, L>);

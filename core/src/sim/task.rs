@@ -4,7 +4,6 @@ use alloc::boxed::Box;
 use alloc::rc::{Rc, Weak};
 use alloc::sync::Arc;
 use core::cell::{Cell, RefCell};
-use core::fmt;
 use core::pin::Pin;
 use core::task::{Context, Poll, Waker};
 
@@ -12,6 +11,7 @@ use futures_util::FutureExt;
 use slab::Slab;
 
 use super::ready::{ReadyQueue, TaskId};
+use crate::debug::debug_by_name;
 
 /// The key that is kept for the future given to `run`.
 const MAIN: usize = 0;
@@ -132,8 +132,4 @@ impl<T> Future for Task<T> {
     }
 }
 
-impl<T> fmt::Debug for Task<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Task").finish_non_exhaustive()
-    }
-}
+debug_by_name!([T] Task<T>);

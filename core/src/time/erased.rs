@@ -1,11 +1,11 @@
 use alloc::boxed::Box;
 use alloc::sync::Arc;
-use core::fmt;
 use core::pin::Pin;
 use core::task::{Context, Poll};
 use core::time::Duration;
 
 use super::{Clock, Instant};
+use crate::debug::debug_by_name;
 
 /// Any clock behind one type, for a library that wants no type parameter. Each sleep costs one allocation.
 ///
@@ -58,11 +58,7 @@ macro_rules! clock_in_field {
 clock_in_field!([C: Clock<Sleep: Send + 'static>] Boxing<C>, |sleep| DynSleep(Box::pin(sleep)));
 clock_in_field!([] DynClock, core::convert::identity);
 
-impl fmt::Debug for DynClock {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("DynClock").finish_non_exhaustive()
-    }
-}
+debug_by_name!([] DynClock);
 
 /// The sleep of a [`DynClock`]. Dropping it cancels the timer.
 #[must_use = "futures do nothing unless awaited"]
@@ -76,8 +72,4 @@ impl Future for DynSleep {
     }
 }
 
-impl fmt::Debug for DynSleep {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("DynSleep").finish_non_exhaustive()
-    }
-}
+debug_by_name!([] DynSleep);

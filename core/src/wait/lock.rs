@@ -1,7 +1,8 @@
 use core::cell::RefCell;
-use core::fmt;
 
 use mutex_traits::{ConstInit, ScopedRawMutex};
+
+use crate::debug::debug_by_name;
 
 /// What guards the state of a pool or limiter, and so decides who may share it.
 ///
@@ -121,14 +122,6 @@ fn reentered() -> ! {
     panic!("a clock or a waker's `clone` used the pool or limiter that called it")
 }
 
-macro_rules! debug_by_name {
-    ($($lock:ident),*) => {$(
-        impl fmt::Debug for $lock {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(stringify!($lock))
-            }
-        }
-    )*};
-}
-
-debug_by_name!(DefaultLock, CriticalSectionLock, LocalLock);
+debug_by_name!([] DefaultLock);
+debug_by_name!([] CriticalSectionLock);
+debug_by_name!([] LocalLock);

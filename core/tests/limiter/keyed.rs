@@ -160,6 +160,23 @@ fn a_key_that_nobody_waits_for_has_no_line() {
     assert_eq!((answers, clock.line_visits.get()), ([Ok(()), Ok(()), not_yet(1000).map_err(KeyedError::Bucket)], 0));
 }
 
+fn a_key_is_done_with_its_line(keyed: KeyedLimiter<impl KeyTable<Key = u8>, &Dial>, clock: &Dial) {
+    assert_eq!(keyed.try_acquire(&1, 1), Ok(()));
+    drop(frozen(keyed.acquire(&1, 1)));
+    clock.set(ms(400));
+    assert_eq!(keyed.try_acquire(&1, 1), not_yet(600).map_err(KeyedError::Bucket));
+    clock.line_visits.take();
+    clock.set(ms(1000));
+    assert_eq!((keyed.try_acquire(&1, 1), clock.line_visits.get()), (Ok(()), 0));
+}
+
+#[test]
+fn a_key_has_no_line_once_its_waiters_have_gone() {
+    let (first, second) = (Dial::default(), Dial::default());
+    a_key_is_done_with_its_line(KeyedBuckets::new(1, |_| SLOW, &first), &first);
+    a_key_is_done_with_its_line(InlineKeyedBuckets::<_, _, 1>::new(|_| SLOW, &second), &second);
+}
+
 #[test]
 fn an_inline_table_counts_its_keys() {
     let keyed = InlineKeyedBuckets::<_, _, 3>::new(|_| SLOW, Dial::default());
@@ -179,4 +196,20 @@ fn a_forgotten_key_gains_nothing_when_the_clock_steps_back() {
     }
     clock.set(ms(6000));
     assert_eq!(keyed.try_acquire(&'a', 1), not_yet(1000).map_err(KeyedError::Bucket));
+}
+
+fn a_key_whose_line_saw_a_later_time_is_kept(keyed: KeyedLimiter<impl KeyTable<Key = u8>, &Dial>, clock: &Dial) {
+    assert_eq!(keyed.try_acquire(&1, 1), Ok(()));
+    let waiter = frozen(keyed.acquire(&1, 1));
+    clock.set(ms(5000));
+    drop(waiter);
+    let answers = [2000, 5000].map(|millis| (clock.set(ms(millis)), keyed.try_acquire(&2, 1)).1);
+    assert_eq!(answers, [Err(KeyedError::TooManyKeys { max_keys: 1 }), Ok(())]);
+}
+
+#[test]
+fn a_key_is_not_forgotten_while_the_clock_is_behind_it() {
+    let (first, second) = (Dial::default(), Dial::default());
+    a_key_whose_line_saw_a_later_time_is_kept(KeyedBuckets::new(1, |_| SLOW, &first), &first);
+    a_key_whose_line_saw_a_later_time_is_kept(InlineKeyedBuckets::<_, _, 1>::new(|_| SLOW, &second), &second);
 }

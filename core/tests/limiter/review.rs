@@ -196,3 +196,14 @@ fn turn(bucket: &BucketState, tokens: u64, now: Instant) -> Instant {
         _ => now,
     }
 }
+
+#[test]
+fn a_line_whose_costs_overflow_comes_to_rest() {
+    let bucket = TokenBucket::empty(Rate::per_second(1), u64::MAX, Dial::default());
+    let mut line = [1 << 62, 1 << 62, (1 << 63) + 5].map(|cost| Probe::new(bucket.acquire(cost)).queued());
+    for round in 0..6 {
+        let woken = line.iter_mut().filter(|waiter| round == 0 || waiter.wakes() > 0);
+        woken.for_each(|waiter| assert!(waiter.poll_again().is_pending()));
+    }
+    assert_eq!(line.iter().map(Probe::wakes).sum::<usize>(), 0);
+}

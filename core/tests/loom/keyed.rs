@@ -5,7 +5,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 use paceline::{InlineKeyedBuckets, KeyedBuckets, Quota, Rate};
 
 use crate::limiter::{ByHand, granted};
-use crate::{model, race};
+use crate::{Task, block_on, model, race};
 
 /// Repeats a one-byte key across the hash, so that even and odd keys fall in different shards in every run.
 #[derive(Default)]
@@ -51,8 +51,24 @@ fn new_keys_in_different_shards_do_not_pass_the_cap() {
 #[test]
 fn a_bucket_in_use_is_not_given_to_another_key() {
     model(|threads| {
-        let keyed = InlineKeyedBuckets::<u8, _, 1>::new(quota, ByHand::default());
-        let call = |key| keyed.try_acquire(&key, 1).is_ok();
-        assert_eq!(granted(race!(threads; call(1), call(2))), 1);
+        let clock = ByHand::default();
+        let keyed = InlineKeyedBuckets::<u8, _, 1>::new(quota, &clock);
+        keyed.try_acquire(&1, 2).unwrap();
+        let waiter = Task::new().queue(keyed.acquire(&1, 1));
+        clock.advance(2);
+        race!(threads; block_on(waiter).unwrap(), assert!(keyed.try_acquire(&2, 1).is_err()));
+    });
+}
+
+#[test]
+fn a_key_that_leaves_its_gate_loses_no_grant() {
+    model(|threads| {
+        let clock = ByHand::default();
+        let keyed = InlineKeyedBuckets::<u8, _, 1>::new(quota, &clock);
+        keyed.try_acquire(&1, 2).unwrap();
+        let waiter = Task::new().queue(keyed.acquire(&1, 1));
+        clock.advance(1);
+        race!(threads; block_on(waiter).unwrap(), assert!(keyed.try_acquire(&1, 1).is_err()));
+        assert!(keyed.try_acquire(&1, 1).is_err());
     });
 }

@@ -6,7 +6,7 @@ use pin_project_lite::pin_project;
 use super::limiter::Call;
 use super::slot::Lease;
 use super::{KeyTable, KeyedError, KeyedLimiter};
-use crate::limiter::debug_by_name;
+use crate::debug::debug_by_name;
 use crate::limiter::gate::Wait;
 use crate::limiter::line::Request;
 use crate::{BucketState, Clock};

@@ -23,7 +23,7 @@ impl BuildHasher for KeyHasher {
     }
 }
 
-crate::limiter::debug_by_name!([] KeyHasher);
+crate::debug::debug_by_name!([] KeyHasher);
 
 #[cfg(test)]
 mod tests {

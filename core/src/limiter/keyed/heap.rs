@@ -10,7 +10,7 @@ use super::hasher::KeyHasher;
 use super::limiter::{Admission, Call};
 use super::shard::{Owner, Packed, Shard, Unpacked};
 use super::{KeyTable, KeyedError, KeyedLimiter, Quota};
-use crate::limiter::debug_by_name;
+use crate::debug::debug_by_name;
 use crate::limiter::meter::reading;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::Relaxed;
@@ -170,9 +170,9 @@ impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_
             Unpacked::Refill(refill) => refill,
             Unpacked::Slot(number) => {
                 let slot = self.table.slots.get(number);
-                let Some((refill, seen)) = slot.at_rest(self.clock) else { return Ok(Some(slot.lease())) };
+                let Some(refill) = slot.hand_back(now, self.clock) else { return Ok(Some(slot.lease())) };
                 let Some(repacked) = Packed::refill(refill, epoch) else { return Ok(Some(slot.lease())) };
-                (*packed, *now) = (repacked, seen.max(*now));
+                *packed = repacked;
                 self.table.slots.give_back(number);
                 refill
             }

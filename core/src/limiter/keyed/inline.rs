@@ -4,7 +4,7 @@ use super::limiter::{Admission, Call};
 use super::quota::Refill;
 use super::slot::Slot;
 use super::{KeyTable, KeyedError, KeyedLimiter, Quota};
-use crate::limiter::debug_by_name;
+use crate::debug::debug_by_name;
 use crate::limiter::meter::reading;
 use crate::sync::const_fn;
 use crate::wait::Locked;
@@ -121,7 +121,7 @@ impl<K: Clone, const N: usize, L: Lock> InlineKeys<K, N, L> {
         });
         let index = idle.ok_or(KeyedError::TooManyKeys { max_keys: N })?;
         // A key that comes back must not start earlier than it was found idle.
-        *now = self.slots[index].last_seen(clock).max(*now);
+        *now = reading(clock).max(*now);
         entries[index] = new();
         Ok(index)
     }
@@ -136,10 +136,7 @@ fn serve<'a, L: Lock>(
     now: &mut u64,
     clock: &impl Clock,
 ) -> Admission<'a, L> {
-    let Some((refill, seen)) = balance.map(|refill| (refill, 0)).or_else(|| slot.at_rest(clock)) else {
-        return Ok(Some(slot.lease()));
-    };
-    *now = seen.max(*now);
+    let Some(refill) = balance.or_else(|| slot.hand_back(now, clock)) else { return Ok(Some(slot.lease())) };
     if let Some((refill, answer)) = call.answer(refill, *now).filter(|(refill, _)| refill.is_exact()) {
         *balance = Some(refill);
         return answer.map(|()| None);

@@ -6,7 +6,7 @@ use core::time::Duration;
 use super::quota::Refill;
 use super::slot::Lease;
 use super::{AcquireKeyed, KeyedError, Quota};
-use crate::limiter::debug_by_name;
+use crate::debug::debug_by_name;
 use crate::limiter::meter::{Meter, at_most, not_yet};
 use crate::time::nanos;
 use crate::{Clock, Limiter, Lock, TryAcquireError, YieldError};

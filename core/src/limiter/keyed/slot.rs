@@ -3,6 +3,7 @@
 use super::Quota;
 use super::quota::Refill;
 use crate::limiter::gate::Gate;
+use crate::limiter::meter::reading;
 use crate::sync::const_fn;
 use crate::wait::Locked;
 use crate::{BucketState, Clock, Lock};
@@ -25,18 +26,17 @@ impl<L: Lock> Slot<L> {
         self.gate.adjust(clock, |line, _| line.meter = bucket);
     }
 
-    /// The latest time that this slot has seen.
-    pub(super) fn last_seen(&self, clock: &impl Clock) -> u64 {
-        self.gate.peek(clock, |bucket| bucket.last)
-    }
-
-    /// The key's balance and the latest time seen, if nobody uses this slot and those say all there is.
-    pub(super) fn at_rest(&self, clock: &impl Clock) -> Option<(Refill, u64)> {
+    /// Gives the key's balance back to its table and moves the table's `now` on, if nobody uses this slot.
+    ///
+    /// It keeps a balance that has headroom, and any while the clock is behind what the table or the slot has seen.
+    pub(super) fn hand_back(&self, now: &mut u64, clock: &impl Clock) -> Option<Refill> {
         if self.is_leased() {
             return None;
         }
-        let rest = self.gate.peek(clock, |bucket| (bucket.headroom == 0).then(|| (Refill::of(bucket), bucket.last)));
-        rest.filter(|(refill, _)| refill.is_exact())
+        let (refill, seen) =
+            self.gate.peek(clock, |bucket| (bucket.headroom == 0).then(|| (Refill::of(bucket), bucket.last)))?;
+        (refill.is_exact() && (*now..=reading(clock)).contains(&seen)).then(|| *now = seen)?;
+        Some(refill)
     }
 
     pub(super) fn lease(&self) -> Lease<'_, L> {
@@ -48,7 +48,9 @@ impl<L: Lock> Slot<L> {
     pub(super) fn busy_until(&self, clock: &impl Clock) -> Option<u64> {
         // In this order, since the holder of a lease may take tokens until it gives the lease back.
         let leased = self.is_leased();
-        self.gate.peek(clock, |bucket| (leased || bucket.deficit > 0).then(|| Refill::of(bucket).full_at))
+        let (in_use, refill) = self.gate.peek(clock, |bucket| (leased || bucket.deficit > 0, Refill::of(bucket)));
+        // A key that is forgotten while the clock is behind would come back earlier than it was found idle.
+        (in_use || refill.full_at > reading(clock)).then_some(refill.full_at)
     }
 
     fn is_leased(&self) -> bool {
@@ -78,4 +80,4 @@ impl<L: Lock> Drop for Lease<'_, L> {
     }
 }
 
-crate::limiter::debug_by_name!([L: Lock] Lease<'_, L>);
+crate::debug::debug_by_name!([L: Lock] Lease<'_, L>);

@@ -2,11 +2,12 @@
 
 use std::future::poll_fn;
 use std::hint::black_box;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use futures_util::future::join_all;
+use futures_util::FutureExt;
+use futures_util::future::{join_all, join3};
 use paceline::{LocalLock, Pool};
 use paceline_tests::bench::{Sample, Table, block_on, time};
 use smol::future::yield_now;
@@ -87,6 +88,41 @@ fn free_slot() {
             ("async-lock", &mut || repeat(|| black_box(async_lock).try_acquire().unwrap())),
         ],
     );
+}
+
+fn other_ways_in() {
+    let mut table = Table::new("Pool: other ways in");
+    let (pool, tokio, async_lock) = &(Arc::new(Pool::new(8)), Arc::new(Tokio::new(8)), Arc::new(AsyncLock::new(8)));
+    table.row(
+        "acquire_owned",
+        &mut [
+            ("paceline", &mut || repeat_async(|| black_box(pool).acquire_owned(1))),
+            ("tokio", &mut || repeat_async(|| black_box(tokio).clone().acquire_owned())),
+            ("async-lock", &mut || repeat_async(|| black_box(async_lock).acquire_arc())),
+        ],
+    );
+    table.row(
+        "a weight of 5",
+        &mut [
+            ("paceline", &mut || repeat_async(|| black_box(pool).acquire(5))),
+            ("tokio", &mut || repeat_async(|| black_box(tokio).acquire_many(5))),
+        ],
+    );
+    let _held = (pool.try_acquire(8), tokio.try_acquire_many(8), [(); 8].map(|()| async_lock.try_acquire()));
+    let mut refusals = |label| {
+        table.row(
+            label,
+            &mut [
+                ("paceline", &mut || repeat(|| assert!(black_box(&**pool).try_acquire(1).is_err()))),
+                ("tokio", &mut || repeat(|| assert!(black_box(&**tokio).try_acquire().is_err()))),
+                ("async-lock", &mut || repeat(|| assert!(black_box(&**async_lock).try_acquire().is_none()))),
+            ],
+        );
+    };
+    refusals("a refusal");
+    let mut waiters = pin!(join3(pool.acquire(1), tokio.acquire(), async_lock.acquire()));
+    assert!(waiters.as_mut().now_or_never().is_none());
+    refusals("a refusal, while others wait");
 }
 
 /// No limit and no lock, only what any fair hand-over costs the executor: a waker kept, its wake, and a second poll.
@@ -175,6 +211,7 @@ fn cancelling() {
 
 fn main() {
     free_slot();
+    other_ways_in();
     crowded();
     cancelling();
 }

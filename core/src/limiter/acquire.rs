@@ -6,7 +6,7 @@ use core::task::{Context, Poll};
 use pin_project_lite::pin_project;
 
 use super::Meter;
-use super::gate::Wait;
+use super::wait::Wait;
 use crate::debug::debug_by_name;
 use crate::{AcquireError, Clock, DefaultLock, Lock, TryAcquireError};
 

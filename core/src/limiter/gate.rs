@@ -1,9 +1,7 @@
 //! A line behind its lock, with the lock-free shortcut in front of it. The clock is the caller's.
 
 use core::pin::Pin;
-use core::task::{Context, Poll};
-
-use pin_project_lite::pin_project;
+use core::task::Waker;
 
 use super::line::{Answer, Line, Request};
 use super::look::Ticket;
@@ -14,6 +12,8 @@ use crate::sync::const_fn;
 use crate::time::nanos;
 use crate::wait::{Queue, WaitList, Waiter};
 use crate::{Clock, Instant, Lock, TryAcquireError};
+
+pub(super) type GateWaiter<'a, M, L> = Waiter<'a, L, Line<M>, Ticket<<M as Meter>::Cost>>;
 
 pub(super) struct Gate<M: Meter, L> {
     #[cfg(all(feature = "std", target_has_atomic = "64"))]
@@ -50,6 +50,45 @@ impl<M: Meter, L: Lock> Gate<M, L> {
                 return outcome;
             }
         }
+    }
+
+    #[inline]
+    pub(super) fn waiter(&self, cost: M::Cost) -> GateWaiter<'_, M, L> {
+        Waiter::new(&self.list, Ticket::new(cost))
+    }
+
+    /// Answers one poll of a waiter, and never with `Again`.
+    #[inline]
+    pub(super) fn poll(
+        &self,
+        mut waiter: Pin<&mut GateWaiter<'_, M, L>>,
+        request: &mut Request,
+        waker: &Waker,
+        clock: &impl Clock,
+    ) -> Answer {
+        let (mut answer, mut review) = (Answer::Again, self.review(clock));
+        while matches!(answer, Answer::Again) {
+            answer = waiter.as_mut().with(|line, place| {
+                let at = &self.enter(line, place, clock);
+                let answer = line.poll(place, at, request, waker);
+                review.is_due = self.exit(line, place, at, &answer);
+                answer
+            });
+        }
+        answer
+    }
+
+    /// Takes a waiter out of line, if it is in it.
+    pub(super) fn cancel(&self, mut waiter: Pin<&mut GateWaiter<'_, M, L>>, clock: &impl Clock) {
+        if waiter.as_mut().outside().is_some() {
+            return;
+        }
+        let mut review = self.review(clock);
+        waiter.with(|line, place| {
+            let at = &self.enter(line, place, clock);
+            line.leave(place, false);
+            review.is_due = line.settle(place, at);
+        });
     }
 
     /// Reads or changes the line as of now, and wakes those whose turn that brings forward.
@@ -125,7 +164,12 @@ impl<M: Meter, L: Lock> Gate<M, L> {
     ///
     /// Where the lock is cheap, as in firmware, a second way would only cost flash.
     #[inline(always)]
-    fn ask_briefly(&self, cost: M::Cost, holds: bool, clock: &impl Clock) -> Option<Result<(), TryAcquireError>> {
+    pub(super) fn ask_briefly(
+        &self,
+        cost: M::Cost,
+        holds: bool,
+        clock: &impl Clock,
+    ) -> Option<Result<(), TryAcquireError>> {
         if !L::WORTH_AVOIDING {
             return None;
         }
@@ -160,112 +204,12 @@ impl<M: Meter, C: Clock, L: Lock> Drop for ReviewOnDrop<'_, M, C, L> {
 
 impl Answer {
     #[inline]
-    fn outcome(&self) -> Option<Result<(), TryAcquireError>> {
+    pub(super) fn outcome(&self) -> Option<Result<(), TryAcquireError>> {
         match *self {
             Self::Granted => Some(Ok(())),
             Self::Refused(error) => Some(Err(error.into())),
             Self::TooLate { now, turn } => Some(Err(not_yet(now, turn))),
             Self::Wait(_) | Self::Again => None,
         }
-    }
-}
-
-pin_project! {
-    /// A wait for tokens at a gate, which the public futures wrap.
-    pub(super) struct Wait<'a, M: Meter, C: Clock, L: Lock> {
-        gate: &'a Gate<M, L>,
-        clock: &'a C,
-        request: Request,
-        #[pin]
-        timer: Option<C::Sleep>,
-        #[pin]
-        waiter: Waiter<'a, L, Line<M>, Ticket<M::Cost>>,
-    }
-
-    impl<M: Meter, C: Clock, L: Lock> PinnedDrop for Wait<'_, M, C, L> {
-        #[inline]
-        fn drop(mut this: Pin<&mut Self>) {
-            if this.as_mut().project().waiter.outside().is_none() {
-                this.cancel();
-            }
-        }
-    }
-}
-
-impl<'a, M: Meter, C: Clock, L: Lock> Wait<'a, M, C, L> {
-    #[inline]
-    pub(super) fn new(gate: &'a Gate<M, L>, clock: &'a C, cost: M::Cost, request: Request) -> Self {
-        Self { gate, clock, request, timer: None, waiter: Waiter::new(&gate.list, Ticket::new(cost)) }
-    }
-
-    /// Polls a wait that may be too long for its caller.
-    #[inline]
-    pub(super) fn poll_within(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), TryAcquireError>> {
-        self.poll_answer(cx).outcome().map_or(Poll::Pending, Poll::Ready)
-    }
-
-    /// Polls a wait that accepts any turn.
-    #[inline]
-    pub(super) fn poll_patiently(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), crate::AcquireError>> {
-        match self.poll_answer(cx) {
-            Answer::Granted => Poll::Ready(Ok(())),
-            Answer::Refused(error) => Poll::Ready(Err(error)),
-            _ => Poll::Pending,
-        }
-    }
-
-    /// Whether the line has granted the tokens since this was last asked.
-    pub(super) fn take_grant(self: Pin<&mut Self>) -> bool {
-        core::mem::take(&mut self.project().request.granted)
-    }
-
-    #[inline]
-    fn poll_answer(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Answer {
-        let this = self.as_mut().project();
-        if !this.request.begun
-            && let Some(ticket) = this.waiter.outside()
-            && let Some(Ok(())) = this.gate.ask_briefly(ticket.cost, this.request.holds, *this.clock)
-        {
-            return Answer::Granted;
-        }
-        self.poll_locked(cx)
-    }
-
-    fn poll_locked(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Answer {
-        let mut this = self.project();
-        let (mut answer, mut review) = (Answer::Again, this.gate.review(*this.clock));
-        while matches!(answer, Answer::Again) {
-            answer = this.waiter.as_mut().with(|line, place| {
-                let at = &this.gate.enter(line, place, *this.clock);
-                let answer = line.poll(place, at, this.request, cx.waker());
-                review.is_due = this.gate.exit(line, place, at, &answer);
-                answer
-            });
-        }
-
-        let Answer::Wait(due) = answer else {
-            this.timer.set(None);
-            return answer;
-        };
-        if this.timer.is_none() || this.request.looks.next != due {
-            this.request.looks.next = due;
-            this.timer.set(Some(this.clock.sleep_until(Instant::from_nanos(due))));
-        }
-        if this.timer.as_mut().as_pin_mut().is_some_and(|timer| timer.poll(cx).is_ready()) {
-            // Looking again in this poll would not show that the executor has run the others.
-            this.timer.set(None);
-            cx.waker().wake_by_ref();
-        }
-        answer
-    }
-
-    fn cancel(self: Pin<&mut Self>) {
-        let this = self.project();
-        let mut review = this.gate.review(*this.clock);
-        this.waiter.with(|line, place| {
-            let at = &this.gate.enter(line, place, *this.clock);
-            line.leave(place, false);
-            review.is_due = line.settle(place, at);
-        });
     }
 }

@@ -5,8 +5,7 @@ use core::task::{Context, Poll, ready};
 
 use pin_project_lite::pin_project;
 
-use super::gate::Wait;
-use super::line::Request;
+use super::wait::Wait;
 use super::window_state::{Log, Window};
 use super::{Meter, RateLimiter, Rule};
 use crate::debug::debug_by_name;
@@ -40,7 +39,7 @@ impl<M: Windowed, C: Clock, L: Lock> RateLimiter<M, C, L> {
     /// # Ok::<(), paceline::sim::Stalled>(())
     /// ```
     pub fn begin(&self, cost: M::Cost) -> Begin<'_, M, C, L> {
-        Begin { limiter: self, cost, wait: Wait::new(&self.gate, &self.clock, cost, Request::new(u64::MAX, true)) }
+        Begin { limiter: self, cost, wait: Wait::new(&self.gate, &self.clock, cost, u64::MAX, true) }
     }
 
     /// As [`begin`](Self::begin), without waiting. While calls are in flight, the wait in `NotYet` is the least possible.

@@ -20,8 +20,8 @@ pub(super) struct Request {
     /// The latest turn that is accepted. Until the first poll it is counted from that poll.
     latest: u64,
     pub(super) looks: Looks,
-    pub(super) begun: bool,
-    pub(super) holds: bool,
+    begun: bool,
+    holds: bool,
     /// Noted under the lock, since a waker may panic before the answer reaches the caller.
     pub(super) granted: bool,
 }
@@ -290,6 +290,7 @@ impl<M: Meter> Line<M> {
         Answer::Granted
     }
 
+    #[cfg_attr(not(target_os = "none"), inline)]
     fn turn(&self, at: &Moment, ahead: M::Cost, cost: M::Cost) -> u64 {
         self.meter.turn(at.now.max(self.paused_until), ahead, cost)
     }

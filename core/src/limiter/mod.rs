@@ -23,6 +23,7 @@ mod rate_limiter;
 mod review;
 #[cfg(all(feature = "std", target_has_atomic = "64"))]
 mod shortcut;
+mod wait;
 mod wide;
 mod window;
 mod window_state;

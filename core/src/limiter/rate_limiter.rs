@@ -3,9 +3,9 @@
 use core::fmt;
 use core::time::Duration;
 
-use super::gate::{Gate, Wait};
-use super::line::Request;
+use super::gate::Gate;
 use super::meter::Tally;
+use super::wait::Wait;
 use super::{AcquireTokens, AcquireWithin, EndStream, Limiter, Meter};
 use crate::sync::const_fn;
 use crate::time::nanos;
@@ -36,7 +36,7 @@ impl<M: Meter, C: Clock, L: Lock> RateLimiter<M, C, L> {
     /// At once if `cost` can never fit, and as soon as the limiter is closed.
     #[inline]
     pub fn acquire(&self, cost: M::Cost) -> AcquireTokens<'_, M, C, L> {
-        AcquireTokens { wait: Wait::new(&self.gate, &self.clock, cost, Request::new(u64::MAX, false)) }
+        AcquireTokens { wait: Wait::new(&self.gate, &self.clock, cost, u64::MAX, false) }
     }
 
     /// Takes `cost` tokens if they are free and nobody is waiting.
@@ -66,7 +66,7 @@ impl<M: Meter, C: Clock, L: Lock> RateLimiter<M, C, L> {
     /// ```
     #[inline]
     pub fn acquire_within(&self, cost: M::Cost, longest: Duration) -> AcquireWithin<'_, M, C, L> {
-        AcquireWithin { wait: Wait::new(&self.gate, &self.clock, cost, Request::new(nanos(longest), false)) }
+        AcquireWithin { wait: Wait::new(&self.gate, &self.clock, cost, nanos(longest), false) }
     }
 
     /// The balance in whole tokens. Waiters come first, and a pause holds it back.

@@ -88,9 +88,14 @@ impl<G: Log> Window<G> {
     }
 
     /// When the oldest `tokens` in the log will have expired, or `None` if it holds fewer.
+    #[inline]
     fn expiry_of(&self, tokens: u64) -> Option<u64> {
         let (older, newer) = self.log.runs();
         let too_few = |entry: &Entry| entry.through.wrapping_sub(self.expired) < tokens;
+        // The oldest is nearly always enough, which spares the search.
+        if let Some(oldest) = self.log.oldest().filter(|oldest| !too_few(oldest)) {
+            return Some(oldest.expires);
+        }
         [older, newer].into_iter().find_map(|run| run.get(run.partition_point(too_few))).map(|entry| entry.expires)
     }
 }
@@ -119,10 +124,11 @@ impl<G: Log> Meter for Window<G> {
 
     /// Tokens come free in order: the log's, the held ones a period from now at the soonest, and then those of the
     /// waiters ahead, each a period after the one that made room for it.
+    #[inline]
     fn turn(&self, from: u64, ahead: u64, cost: u64) -> u64 {
         let Rate { tokens: limit, nanos: period } = self.rate;
         let wanted = ahead.saturating_add(cost);
-        let whole_periods = wanted.saturating_sub(1).checked_div(limit).unwrap_or(0);
+        let whole_periods = if wanted <= limit { 0 } else { (wanted - 1).checked_div(limit).unwrap_or(0) };
         let room_to_keep = limit - (wanted - whole_periods * limit);
         let free_at = match self.in_log().saturating_add(self.held).saturating_sub(room_to_keep) {
             0 => from,

@@ -121,6 +121,7 @@ impl<'a, L: Lock> PoolAcquire<'a, L> {
                     return Poll::Ready(answer);
                 }
                 place.wait(priority as usize, waker);
+                pool.shortcut.reopen(state, place);
                 Poll::Pending
             })),
         };

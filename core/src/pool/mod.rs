@@ -146,6 +146,9 @@ impl<L: Lock> Pool<L> {
     #[inline]
     pub fn try_acquire(&self, weight: usize) -> Result<Permit<'_, L>, TryAcquireError<()>> {
         if !self.shortcut.take(weight) {
+            if self.shortcut.is_short_of(weight) {
+                return Err(TryAcquireError::NotYet(()));
+            }
             let answer = self.locked(|state, lanes| state.admit(lanes, weight, Priority::Normal));
             answer.ok_or(TryAcquireError::NotYet(()))?.for_weight(weight)?;
         }

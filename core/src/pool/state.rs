@@ -119,6 +119,12 @@ impl State {
         self.held == 0 && first_occupied(lanes).is_none()
     }
 
+    /// Whether a newcomer of normal priority has others to wait behind.
+    #[inline]
+    pub fn is_crowded(&self, lanes: &Lanes<'_>) -> bool {
+        !self.closed && (lanes.len(Priority::Normal as usize) > 0 || lanes.len(Priority::High as usize) > 0)
+    }
+
     /// The free slots, if their number is all that decides a request.
     #[inline]
     pub fn plainly_free(&self, lanes: &Lanes<'_>) -> Option<usize> {

@@ -46,6 +46,15 @@ fn a_cancel_that_races_a_grant_strands_nobody() {
 }
 
 #[test]
+fn a_refusal_that_races_a_new_limit_is_right_for_one_of_the_two() {
+    model(|threads| {
+        let pool = Pool::new(1);
+        let ask = || assert!(!matches!(pool.try_acquire(2), Err(paceline::TryAcquireError::NotYet(()))));
+        race!(threads; ask(), pool.set_limit(2));
+    });
+}
+
+#[test]
 fn an_idle_waiter_is_told() {
     model(|threads| {
         let slot = OneSlot::new();

@@ -190,3 +190,35 @@ fn a_pool_says_whether_it_is_paused_or_closed() {
     pool.close();
     assert_eq!(state(), (false, true, Some(AcquireError::Closed.to_string())));
 }
+
+#[test]
+fn a_full_or_crowded_pool_still_names_each_cause_of_a_refusal() {
+    let pool = Pool::new(3);
+    let refusals = || [1, 3, 4].map(|weight| pool.try_acquire(weight).err());
+    let (not_yet, too_large) =
+        (Some(TryAcquireError::NotYet(())), Some(TryAcquireError::TooLarge { asked: 4, most: 3 }));
+    let _held = pool.try_acquire(2).unwrap();
+    assert_eq!(refusals(), [None, not_yet, too_large]);
+    let low = Probe::new(pool.acquire(2).priority(Priority::Low)).queued();
+    assert_eq!(refusals(), [None, not_yet, too_large]);
+    let normal = Probe::new(pool.acquire(3)).queued();
+    assert_eq!(refusals(), [not_yet, not_yet, too_large]);
+    drop((normal, low));
+    assert_eq!(refusals(), [None, not_yet, too_large]);
+    pool.set_limit(4);
+    assert_eq!(refusals(), [None, not_yet, not_yet]);
+    let _waiter = Probe::new(pool.acquire(3)).queued();
+    pool.close();
+    assert_eq!(refusals(), [Some(TryAcquireError::Closed); 3]);
+}
+
+#[test]
+fn the_largest_limits_count_every_slot() {
+    for limit in [usize::MAX - 2, usize::MAX - 1, usize::MAX] {
+        let pool = Pool::new(limit);
+        for weight in [1, 2, limit, 1] {
+            assert_eq!(pool.try_acquire(weight).map(|_permit| pool.running()), Ok(weight));
+        }
+        assert_eq!(pool.running(), 0);
+    }
+}

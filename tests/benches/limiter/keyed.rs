@@ -5,9 +5,9 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use paceline::{InlineKeyedBuckets, KeyedBuckets, Quota, Rate};
-use paceline_tests::bench::{Sample, Table};
+use paceline_tests::bench::{Sample, Table, time};
 
-use crate::{CALLS, PLENTY, on_threads, per_second, quanta};
+use crate::{CALLS, PLENTY, on_threads, per_second, quanta, waits};
 
 /// Each thread asks for keys at random. The tokens come back so slowly that every key stays stored.
 fn keyed_tries(threads: u64, keys: u64, granted: impl Fn(&u64) -> bool + Sync) -> Sample {
@@ -54,6 +54,38 @@ pub fn on_the_heap() {
             ("governor", &mut || keyed_tries(1, 100, |key| black_box(theirs.check_key(key)).is_err())),
         ],
     );
+}
+
+pub fn other_ways_in() {
+    const QUOTA: Quota = Quota::new(Rate::per_second(1), PLENTY as u64);
+    let mut table = Table::new("Keyed buckets: other ways in, on quanta");
+    let names = Vec::from_iter((0..1_000).map(|client| format!("client-{client}.example")));
+    let ours = KeyedBuckets::new(2_000, |_: &str| QUOTA, quanta());
+    let theirs = governor::RateLimiter::keyed(per_second(1, PLENTY));
+    let name = |key: &u64| &names[*key as usize];
+    table.row(
+        "1,000 string keys",
+        &mut [
+            ("paceline", &mut || keyed_tries(1, 1_000, |key| ours.try_acquire(name(key), 1).is_ok())),
+            ("governor", &mut || keyed_tries(1, 1_000, |key| theirs.check_key(name(key)).is_ok())),
+        ],
+    );
+    table.row(
+        "acquire",
+        &mut [
+            ("paceline", &mut || waits(1, || ours.acquire(&names[0], 1), |got| got.is_ok())),
+            ("governor", &mut || waits(1, || theirs.until_key_ready(&names[0]), |()| true)),
+        ],
+    );
+    let mut ours = || {
+        let ours = KeyedBuckets::new(usize::MAX, |_| QUOTA, quanta());
+        time(CALLS, || assert!((0..CALLS).all(|key| ours.try_acquire(&key, 1).is_ok())))
+    };
+    let mut theirs = || {
+        let theirs = governor::RateLimiter::keyed(per_second(1, PLENTY));
+        time(CALLS, || assert!((0..CALLS).all(|key| theirs.check_key(&key).is_ok())))
+    };
+    table.row("a new key each time", &mut [("paceline", &mut ours), ("governor", &mut theirs)]);
 }
 
 pub fn inline() {

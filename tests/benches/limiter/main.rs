@@ -28,6 +28,7 @@ fn main() {
     waiting::fine_rate();
     waiting::cancelling();
     keyed::on_the_heap();
+    keyed::other_ways_in();
     keyed::inline();
 }
 

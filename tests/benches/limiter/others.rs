@@ -62,4 +62,16 @@ pub fn windows() {
             ("throttle-net", &mut || waits(1, || log.acquire(), |got| got.is_ok())),
         ],
     );
+
+    let hour = Duration::from_secs(3600);
+    let (ours, log) =
+        (StrictWindow::new(Rate::new(500, hour), SmolClock::new()), throttle_net::SlidingWindowLog::new(500, hour));
+    assert!((0..500).all(|_| ours.try_acquire(1).is_ok() && log.try_acquire()));
+    Table::new("Strict window: a refusal, on std Instant").row(
+        "500 grants in the log",
+        &mut [
+            ("paceline", &mut || tries(1, || ours.try_acquire(1).is_err())),
+            ("throttle-net", &mut || tries(1, || !log.try_acquire())),
+        ],
+    );
 }

@@ -1,5 +1,6 @@
 //! The bucket, where callers wait in line.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -88,5 +89,8 @@ pub fn cancelling() {
         let mut rng = fastrand::Rng::with_seed(1);
         let mut replace = || time(5_000, || (0..5_000).for_each(|_| line[rng.usize(..10) * (others / 10)] = join()));
         table.row(&format!("{others} waiters"), &mut [("paceline", &mut replace)]);
+        let mut line = VecDeque::from(line);
+        let mut rotate = || time(5_000, || (0..5_000).for_each(|_| (line.pop_front(), line.push_back(join())).1));
+        table.row(&format!("{others} waiters, the oldest"), &mut [("paceline", &mut rotate)]);
     }
 }

@@ -7,8 +7,7 @@ use super::limiter::Call;
 use super::slot::Lease;
 use super::{KeyTable, KeyedError, KeyedLimiter};
 use crate::debug::debug_by_name;
-use crate::limiter::gate::Wait;
-use crate::limiter::line::Request;
+use crate::limiter::wait::Wait;
 use crate::{BucketState, Clock};
 
 pin_project! {
@@ -45,7 +44,7 @@ impl<T: KeyTable, C: Clock> Future for AcquireKeyed<'_, T, C> {
             let call = Call::new(table.quota(this.key), *this.cost, *this.longest)?;
             *this.lease = table.admit(this.key, call, clock)?;
             let gate = this.lease.as_ref().map(|lease| lease.gate(call.quota, clock));
-            this.wait.set(gate.map(|gate| Wait::new(gate, clock, call.cost, Request::new(call.longest, false))));
+            this.wait.set(gate.map(|gate| Wait::new(gate, clock, call.cost, call.longest, false)));
         }
         let Some(wait) = this.wait.as_mut().as_pin_mut() else { return Poll::Ready(Ok(())) };
         let outcome = ready!(wait.poll_within(cx));

@@ -110,9 +110,9 @@ impl<K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher> KeyTable for HeapKeys<K, S
     fn admit(&self, key: &K, call: Call, clock: &impl Clock) -> Admission<'_, DefaultLock> {
         let (now, hash) = (reading(clock), self.hasher.hash_one(key));
         let visit = Visit { table: self, clock, now, key, hash, call };
-        let known =
-            visit.in_shard(home(hash), |shard| if shard.is_due_a_sweep() { None } else { visit.serve_known(shard) });
-        known.unwrap_or_else(|| visit.tidy_and_serve())
+        let served =
+            visit.in_shard(home(hash), |shard| if shard.is_due_a_sweep() { None } else { visit.serve_here(shard) });
+        served.unwrap_or_else(|| visit.tidy_and_serve())
     }
 
     fn keys(&self) -> usize {
@@ -144,6 +144,12 @@ impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_
             shard.now = shard.now.max(self.now);
             section(shard)
         })
+    }
+
+    /// `None` if the key is new and the table is at its cap.
+    #[inline(always)]
+    fn serve_here(&self, shard: &mut Shard<K::Owned>) -> Option<Admission<'a, DefaultLock>> {
+        self.serve_known(shard).or_else(|| self.serve_new(shard))
     }
 
     #[inline(always)]
@@ -195,7 +201,7 @@ impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_
         Ok(Some(slot.lease()))
     }
 
-    /// Serves a key that may be new, after any sweep that is due.
+    /// Serves a key after any sweep that is due, making room for it if need be.
     #[inline(never)]
     fn tidy_and_serve(&self) -> Admission<'a, DefaultLock> {
         let mut swept = false;
@@ -205,7 +211,7 @@ impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_
                     shard.sweep(self);
                     swept = true;
                 }
-                self.serve_known(shard).or_else(|| self.serve_new(shard))
+                self.serve_here(shard)
             })
         };
         let max_keys = self.table.max_keys;
@@ -228,6 +234,7 @@ impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_
     }
 
     /// Adds the key, unless the table is at its cap.
+    #[inline(never)]
     fn serve_new(&self, shard: &mut Shard<K::Owned>) -> Option<Admission<'a, DefaultLock>> {
         let &Self { key, hash, .. } = self;
         let HeapKeys { stored, max_keys, .. } = self.table;

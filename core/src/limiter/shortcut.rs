@@ -49,7 +49,7 @@ impl Shortcut {
     pub(super) fn ask(&self, cost: u64, clock: &impl Clock) -> Option<Result<(), TryAcquireError>> {
         let at_first = Some(self.word.load(Acquire)).filter(|&word| word != WITHDRAWN)?;
         let now = clock.now().as_nanos();
-        let mut word = self.word.load(Acquire);
+        let mut word = at_first;
         loop {
             let price = cost.checked_mul(self.price.load(Acquire))?;
             let room = self.capacity.load(Acquire).checked_sub(price)?;

@@ -20,7 +20,7 @@ pub use idle::PoolIdle;
 pub use owned::{OwnedPermit, PoolAcquireOwned};
 pub use run::PoolRun;
 use shortcut::Shortcut;
-use state::{IDLE_LANE, LANES, Lanes, State, Ticket};
+use state::{Answer, IDLE_LANE, LANES, Lanes, State, Ticket};
 
 use crate::LimitError;
 use crate::sync::const_fn;
@@ -149,8 +149,7 @@ impl<L: Lock> Pool<L> {
             if self.shortcut.is_short_of(weight) {
                 return Err(TryAcquireError::NotYet(()));
             }
-            let answer = self.locked(|state, lanes| state.admit(lanes, weight, Priority::Normal));
-            answer.ok_or(TryAcquireError::NotYet(()))?.for_weight(weight)?;
+            self.admit_locked(weight).ok_or(TryAcquireError::NotYet(()))?.for_weight(weight)?;
         }
         Ok(Permit::new(self, weight))
     }
@@ -221,6 +220,11 @@ impl<L: Lock> Pool<L> {
     /// Whether the pool is closed.
     pub fn is_closed(&self) -> bool {
         self.list.with(|state, _| state.closed)
+    }
+
+    #[inline(never)]
+    fn admit_locked(&self, weight: usize) -> Option<Answer> {
+        self.locked(|state, lanes| state.admit(lanes, weight, Priority::Normal))
     }
 
     #[inline]

@@ -73,7 +73,7 @@ impl Exclusive for DefaultLock {
 
     const WORTH_AVOIDING: bool = true;
 
-    #[inline]
+    #[inline(always)]
     fn hold<R>(&self, section: impl FnOnce() -> R) -> R {
         // Only a clock or a waker's `clone` can panic in a section, and neither runs in the middle of a change.
         let _guard = self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner);

@@ -106,6 +106,32 @@ fn a_frozen_waiter_whose_tokens_are_there_is_passed_over_after_the_clock_steps_b
 }
 
 #[test]
+fn joining_counts_as_a_first_look_at_an_overdue_waiter() {
+    let clock = Dial::default();
+    let bucket = TokenBucket::empty(Rate::per_second(1), 2, &clock);
+    let _first = frozen(bucket.acquire(1));
+    clock.set(ms(2000));
+    let second = frozen(bucket.acquire(1));
+    clock.set(ms(2001));
+    assert_eq!(second.now_or_never(), Some(Ok(())));
+}
+
+#[test]
+fn a_waiter_that_is_due_looks_ever_less_often_while_the_line_moves() {
+    let clock = Dial { slack: ms(1), ..Dial::default() };
+    let bucket = TokenBucket::empty(Rate::per_second(1), 10, &clock);
+    let line = [(); 9].map(|()| frozen(bucket.acquire(1)));
+    let mut last = frozen(bucket.acquire(1));
+    let pauses = line.map(|first| {
+        let now = clock.last_timer.get();
+        clock.now.set(now);
+        assert_eq!(first.now_or_never(), Some(Ok(())));
+        last.as_mut().now_or_never().map_or((clock.last_timer.get() - now).as_millis(), |_| 0)
+    });
+    assert_eq!(pauses, [1, 2, 4, 8, 16, 32, 64, 1, 0]);
+}
+
+#[test]
 fn a_crowd_that_is_due_at_once_goes_in_order_with_few_polls() {
     let sim = Sim::with_seed(1);
     let window = std::rc::Rc::new(StrictWindow::new(Rate::per_second(500), sim.clock()));

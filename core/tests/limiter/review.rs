@@ -144,6 +144,24 @@ fn a_cancel_wakes_few_at_the_front_and_none_at_the_back() {
     assert_eq!(wakes_for_cancels(256, |len| len - 2), 0);
 }
 
+#[test]
+fn a_change_wakes_only_as_many_as_it_may_have_left_behind() {
+    fn woken<F: Future>(acquire: impl Fn(u64) -> F, change: impl FnOnce()) -> usize {
+        let line = Vec::from_iter((0..1000).map(|_| Probe::new(acquire(1)).queued()));
+        change();
+        line.iter().map(Probe::wakes).sum()
+    }
+    let bucket = TokenBucket::empty(Rate::per_second(100), 5000, Dial::default());
+    assert_eq!(woken(|cost| bucket.acquire(cost), || drop(frozen(bucket.acquire(5000)))), 0);
+    assert_eq!(woken(|cost| bucket.acquire(cost), || bucket.set_rate(Rate::per_second(50))), 0);
+    // The last turn comes forward by 20 tokens.
+    assert_eq!(woken(|cost| bucket.acquire(cost), || bucket.set_rate(Rate::per_second(51))), 60);
+
+    let both = MultiLimiter::new([(); 2].map(|()| Rule::bucket(Rate::per_second(1), 1)), Dial::default());
+    both.charge([0, 10]);
+    assert_eq!(woken(|cost| both.acquire([0, cost]), || both.refund([0, 2])), 6);
+}
+
 /// Any waiter may stop at any time, so each must always be woken or have a timer that allows for that.
 #[test]
 fn no_timer_is_ever_later_than_the_shares_ahead_of_it_allow() {

@@ -1,6 +1,7 @@
 use std::rc::Rc;
 
 use fastrand::Rng;
+use futures_util::FutureExt;
 use paceline::sim::Sim;
 use paceline::{InlineWindow, Rate, StrictWindow, TryAcquireError};
 
@@ -99,9 +100,10 @@ fn after_the_clock_steps_back_periods_count_from_the_latest_time_seen() {
     let clock = Dial::default();
     let window = StrictWindow::new(Rate::per_second(1), &clock);
     assert_eq!(window.try_acquire(1), Ok(()));
-    let _first = frozen(window.acquire(1));
+    let first = frozen(window.acquire(1));
     clock.set(ms(5000));
     assert_eq!(window.available(), 1);
     clock.set(ms(500));
     assert_eq!(window.try_acquire(1), not_yet(5500));
+    assert_eq!(first.now_or_never(), Some(Ok(())));
 }

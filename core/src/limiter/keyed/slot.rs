@@ -48,9 +48,9 @@ impl<L: Lock> Slot<L> {
     pub(super) fn busy_until(&self, clock: &impl Clock) -> Option<u64> {
         // In this order, since the holder of a lease may take tokens until it gives the lease back.
         let leased = self.is_leased();
-        let (in_use, refill) = self.gate.peek(clock, |bucket| (leased || bucket.deficit > 0, Refill::of(bucket)));
-        // A key that is forgotten while the clock is behind would come back earlier than it was found idle.
-        (in_use || refill.full_at > reading(clock)).then_some(refill.full_at)
+        let refill = self.gate.peek(clock, Refill::of);
+        // By the clock, not by what the slot has seen: a key must not come back earlier than it was found idle.
+        (leased || refill.full_at > reading(clock)).then_some(refill.full_at)
     }
 
     fn is_leased(&self) -> bool {

@@ -49,8 +49,8 @@ impl Shortcut {
     pub(super) fn ask(&self, cost: u64, clock: &impl Clock) -> Option<Result<(), TryAcquireError>> {
         let at_first = Some(self.word.load(Acquire)).filter(|&word| word != WITHDRAWN)?;
         let now = clock.now().as_nanos();
-        let mut word = at_first;
         loop {
+            let word = self.word.load(Acquire);
             let price = cost.checked_mul(self.price.load(Acquire))?;
             let room = self.capacity.load(Acquire).checked_sub(price)?;
             let gain = self.gain.load(Acquire);
@@ -64,10 +64,11 @@ impl Shortcut {
                 let wait = (word - full - room - 1).checked_div(gain).filter(|_| is_current)? + 1;
                 return Some(Err(not_yet(now, now.saturating_add(wait))));
             }
-            match self.word.compare_exchange(word, word.max(full) + price, AcqRel, Acquire) {
-                Ok(_) => return Some(Ok(())),
-                Err(newer) => word = newer,
+            if self.word.compare_exchange(word, word.max(full) + price, AcqRel, Acquire).is_ok() {
+                return Some(Ok(()));
             }
+            // The winner then takes a few tokens before the cache line moves again.
+            (0..4).for_each(|_| core::hint::spin_loop());
         }
     }
 

@@ -197,6 +197,8 @@ fn cancel<S: Slots>(waiters: usize) -> Sample {
 
 fn cancelling() {
     let mut table = Table::new("Pool: cancel one waiter");
+    let mutex = std::sync::Mutex::new(());
+    table.row("no pool: one hold of a mutex", &mut [("floor", &mut || repeat(|| black_box(&mutex).lock()))]);
     for waiters in [10, 100_000] {
         table.row(
             &format!("{waiters} waiters"),

@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use governor::clock::{FakeRelativeClock, MonotonicClock};
+use governor::clock::{Clock, FakeRelativeClock, MonotonicClock};
 use paceline::{BucketState, Instant, Rate, TokenBucket};
 use paceline_smol::SmolClock;
 use paceline_tests::bench::{Table, time};
@@ -76,6 +76,15 @@ pub fn refusals() {
             ],
         );
     }
+    // Our refusal holds the wait. Governor's holds a time, from which the caller works it out.
+    let their_wait = || theirs.check().map_err(|refusal| refusal.wait_time_from(theirs.clock().now()));
+    table.row(
+        "with the wait, for Retry-After",
+        &mut [
+            ("paceline", &mut || tries(1, || black_box(ours.try_acquire(1)).is_err())),
+            ("governor", &mut || tries(1, || black_box(their_wait()).is_err())),
+        ],
+    );
 }
 
 /// Time stands still for both, since moving governor's fake clock would cost it an atomic of its own.

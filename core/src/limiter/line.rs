@@ -186,8 +186,8 @@ impl<M: Meter> Line<M> {
         }
         let cost = place.own().cost;
         if !served && place.is_last(0) {
-            // It is as if it had never joined.
-            self.joined = self.joined.zip(cost, u64::wrapping_sub);
+            // It is as if it had never joined, but for the bookmark that its leaving clears.
+            (self.joined, self.unsettled) = (self.joined.zip(cost, u64::wrapping_sub), true);
         } else {
             self.note_leaving(cost, (!served).then(|| self.ahead_of(place, place.rank(0))));
         }

@@ -1,8 +1,8 @@
 //! Limits on how often things happen.
 //!
 //! A [`Meter`] is pure arithmetic: a bucket, a strict window or several of them. A `line` adds the waiters to any
-//! meter, a `gate` adds the lock, and a [`RateLimiter`] adds the clock. Keyed buckets lend a gate to each key that
-//! needs one.
+//! meter, with `look` and `review` saying when each is polled. A `gate` adds the lock, a `wait` one caller's timer, and
+//! a [`RateLimiter`] the clock. Keyed buckets lend a gate to each key that needs one.
 
 mod acquire;
 mod bucket;

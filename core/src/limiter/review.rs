@@ -5,8 +5,8 @@
 //! shares. So a timer may be late by as many tokens as are ahead of it, and by no more.
 //!
 //! Each time that the line has moved a multiple of 2^k tokens, a *review* wakes those with fewer than 3 x 2^k ahead of
-//! them. One with between 2^k and twice that ahead has then set its timer within the last 2^k. A waiter is woken about
-//! once for each halving of its place, and not at all while no timer can be late.
+//! them. One with between 2^k and twice that ahead has then set its timer within the last 2^k. A waiter is woken once
+//! or twice for each halving of its place, and not at all while no timer can be late.
 //!
 //! A waiter's *place* is the cost of those ahead of it. With several limits, all of this holds for each.
 

@@ -1,6 +1,8 @@
 //! Turns that come forward behind any number of waiters that are no longer polled.
 
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -120,6 +122,25 @@ fn a_waker_that_panics_does_not_keep_it_from_the_others() {
     let others = [(); 9].map(|()| Probe::new(bucket.acquire(1)).queued());
     assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| bucket.refund(10))).is_err());
     assert_eq!(others.map(|other| other.wakes()), [1; 9]);
+}
+
+/// A caller that only sent the wakes back to the front could keep them from ever reaching the end.
+#[test]
+fn a_cancel_that_interrupts_the_wakes_sees_them_through() {
+    let bucket = Arc::new(TokenBucket::empty(Rate::per_second(1), 10, Sim::new().clock()));
+    let woken = Arc::new(AtomicUsize::new(0));
+    let interrupt = {
+        let (bucket, woken) = (bucket.clone(), woken.clone());
+        move || {
+            drop(frozen(bucket.acquire(1)));
+            assert_eq!(woken.load(Relaxed), 7);
+        }
+    };
+    let _front = (frozen(bucket.acquire(1)), Probe::with_hook(bucket.acquire(1), interrupt).queued());
+    let count = |woken: Arc<AtomicUsize>| move || _ = woken.fetch_add(1, Relaxed);
+    let _others = [(); 7].map(|()| Probe::with_hook(bucket.acquire(1), count(woken.clone())).queued());
+    bucket.refund(8);
+    assert_eq!(woken.load(Relaxed), 7);
 }
 
 /// The wakes of a line of 4,096, whose woken waiters are all polled after each cancel at the place that `choose` gives.

@@ -3,8 +3,7 @@
 use core::marker::PhantomData;
 
 use super::state::{Lanes, State};
-use crate::sync::atomic::AtomicUsize;
-use crate::sync::atomic::Ordering::{self, Acquire, Relaxed, Release};
+use crate::sync::atomic::{AtomicUsize, Ordering};
 use crate::sync::const_fn;
 use crate::wait::Lock;
 
@@ -43,12 +42,13 @@ impl<L: Lock> Shortcut<L> {
     #[inline]
     pub fn is_short_of(&self, weight: usize) -> bool {
         let is_short = || {
-            let free = self.free.load(Acquire);
+            let free = self.free.load(Ordering::Acquire);
             free < weight || free == CROWDED
         };
         // One slot fits any limit. More must fit the limit that went with the word, or the error is another.
-        let fits_and_is_short = |limit| weight <= limit && is_short() && self.limit.load(Relaxed) == limit;
-        L::WORTH_AVOIDING && if weight <= 1 { is_short() } else { fits_and_is_short(self.limit.load(Acquire)) }
+        let fits_and_is_short = |limit| weight <= limit && is_short() && self.limit.load(Ordering::Relaxed) == limit;
+        L::WORTH_AVOIDING
+            && if weight <= 1 { is_short() } else { fits_and_is_short(self.limit.load(Ordering::Acquire)) }
     }
 
     /// Gives back `weight` slots, unless that needs the lock.
@@ -63,7 +63,7 @@ impl<L: Lock> Shortcut<L> {
         if let Some(free) = self.update(|free| (free < CROWDED).then_some(SHUT)) {
             state.held = state.limit - free;
         } else if L::WORTH_AVOIDING {
-            self.free.store(SHUT, Relaxed);
+            self.free.store(SHUT, Ordering::Relaxed);
         }
     }
 
@@ -72,8 +72,8 @@ impl<L: Lock> Shortcut<L> {
     pub fn reopen(&self, state: &State, lanes: &Lanes<'_>) {
         if L::WORTH_AVOIDING {
             let open = || state.plainly_free(lanes).filter(|&free| free < CROWDED).unwrap_or(SHUT);
-            self.limit.store(state.limit, Release);
-            self.free.store(if state.is_crowded(lanes) { CROWDED } else { open() }, Release);
+            self.limit.store(state.limit, Ordering::Release);
+            self.free.store(if state.is_crowded(lanes) { CROWDED } else { open() }, Ordering::Release);
         }
     }
 
@@ -83,7 +83,7 @@ impl<L: Lock> Shortcut<L> {
     fn update(&self, change: impl FnMut(usize) -> Option<usize>) -> Option<usize> {
         #[cfg(target_has_atomic = "ptr")]
         if L::WORTH_AVOIDING {
-            return self.free.fetch_update(Ordering::AcqRel, Relaxed, change).ok();
+            return self.free.fetch_update(Ordering::AcqRel, Ordering::Relaxed, change).ok();
         }
         None
     }

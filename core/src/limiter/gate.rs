@@ -131,7 +131,7 @@ impl<M: Meter, L: Lock> Gate<M, L> {
         if let Some(bucket) = line.meter.as_bucket() {
             self.shortcut.withdraw(bucket);
         }
-        let at = Moment::new(reading(clock), nanos(clock.slack()), queue.len(0) > 0);
+        let at = Moment::new(line.time.follow(clock), nanos(clock.slack()), queue.len(0) > 0);
         line.meter.advance(&at);
         at
     }
@@ -157,7 +157,7 @@ impl<M: Meter, L: Lock> Gate<M, L> {
 
     #[inline(never)]
     fn run_review(&self, clock: &impl Clock) {
-        self.list.repeat(|line, queue| line.review_next(queue, reading(clock)));
+        self.list.repeat(|line, queue| line.review_next(queue, clock));
     }
 
     /// Answers the short way while nobody waits, or leaves the answer to the line.

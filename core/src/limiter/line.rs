@@ -8,12 +8,12 @@
 
 use core::task::Waker;
 
-use super::look::{Looks, Ticket, has_stopped};
+use super::look::{Looks, SteadyTime, Ticket};
 use super::meter::{Meter, Moment, Tally};
 use super::review::Review;
 use super::wide::later;
 use crate::wait::{Place, Queue};
-use crate::{AcquireError, BucketState, Instant};
+use crate::{AcquireError, BucketState, Clock, Instant};
 
 /// What a waiter keeps to itself.
 pub(super) struct Request {
@@ -54,6 +54,7 @@ pub(super) struct Line<M: Meter> {
     joined: M::Cost,
     left: M::Cost,
     pub(super) paused_until: u64,
+    pub(super) time: SteadyTime,
     /// When a caller that does not wait last looked for overdue waiters.
     looked: u64,
     pub(super) closed: bool,
@@ -69,6 +70,7 @@ impl<M: Meter> Line<M> {
             joined: M::Cost::ZERO,
             left: M::Cost::ZERO,
             paused_until: 0,
+            time: SteadyTime::START,
             looked: 0,
             closed: false,
             unsettled: false,
@@ -93,7 +95,7 @@ impl<M: Meter> Line<M> {
     ) -> Answer {
         if queue.len(0) == 0 || self.admits(cost).is_err() {
             self.ask_alone(at, cost, holds)
-        } else if has_stopped(queue, at, &mut self.looked) {
+        } else if self.time.has_stopped(queue, at, &mut self.looked) {
             self.pass_over(queue, at);
             Answer::Again
         } else {
@@ -127,9 +129,9 @@ impl<M: Meter> Line<M> {
             request.latest = later(now, request.latest);
         }
         if !place.is_queued() {
-            request.looks.begin(now);
+            request.looks.begin(&self.time);
             (place.own().place, place.own().number) = (self.queued(), self.joined);
-        } else if rank > 0 && request.looks.finds_stopped(place, at) {
+        } else if rank > 0 && request.looks.finds_stopped(place, at, &self.time) {
             self.pass_over(place, at);
             return Answer::Again;
         }
@@ -260,7 +262,8 @@ impl<M: Meter> Line<M> {
     }
 
     /// Wakes the next waiter of the review and tells it its place. False once the review is over.
-    pub(super) fn review_next(&mut self, queue: &mut Queue<'_, Ticket<M::Cost>>, now: u64) -> bool {
+    pub(super) fn review_next(&mut self, queue: &mut Queue<'_, Ticket<M::Cost>>, clock: &impl Clock) -> bool {
+        let now = self.time.follow(clock);
         let place = match queue.bookmark(0) {
             Some(last) => Some(last.place.zip(last.cost, u64::saturating_add)),
             None => queue.front(0).map(|first| first.cost),

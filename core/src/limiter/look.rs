@@ -4,8 +4,9 @@
 //! behind it looks twice, a *grace* apart. The executor ran in between, so a waiter whose timer had fired by the first look
 //! and who has still not been polled is taken out of line. It joins the back if it is polled again.
 
-use super::meter::{Moment, Tally};
+use super::meter::{Moment, Tally, reading};
 use super::wide::later;
+use crate::Clock;
 use crate::wait::{Place, Queue};
 
 /// A waiter, as the others see it.
@@ -26,10 +27,43 @@ impl<T: Tally> Ticket<T> {
     }
 }
 
+/// The time of looks, which leaves out the clock's steps back. No look then seems later than a poll that came after it.
+pub(super) struct SteadyTime {
+    reading: u64,
+    /// The sum of the clock's steps forward, wrapping.
+    passed: u64,
+}
+
+impl SteadyTime {
+    pub(super) const START: Self = Self { reading: 0, passed: 0 };
+
+    /// Moves on with `clock`, and gives its reading.
+    #[inline]
+    pub(super) fn follow(&mut self, clock: &impl Clock) -> u64 {
+        let now = reading(clock);
+        (self.reading, self.passed) = (now, self.passed.wrapping_add(now.saturating_sub(self.reading)));
+        now
+    }
+
+    /// Whether the first waiter's timer had fired by the caller's last look, a grace or more ago. If not, this is a look.
+    #[inline]
+    pub(super) fn has_stopped<T>(&self, queue: &mut Queue<'_, Ticket<T>>, at: &Moment, last_look: &mut u64) -> bool {
+        let looked = at.now.saturating_sub(self.passed.wrapping_sub(*last_look));
+        if looked >= at.lately {
+            return false;
+        }
+        let stopped = queue.front(0).is_some_and(|first| later(first.due, at.slack) <= looked);
+        if !stopped {
+            *last_look = self.passed;
+        }
+        stopped
+    }
+}
+
 /// One waiter's looks.
 #[derive(Default)]
 pub(super) struct Looks {
-    /// When it last looked for overdue waiters.
+    /// Its last look for overdue waiters.
     last: u64,
     /// What its timer is set for.
     pub(super) next: u64,
@@ -42,14 +76,19 @@ pub(super) struct Looks {
 impl Looks {
     /// For a waiter that is about to join the line.
     #[inline]
-    pub(super) fn begin(&mut self, now: u64) {
-        self.last = now;
+    pub(super) fn begin(&mut self, time: &SteadyTime) {
+        self.last = time.passed;
     }
 
     /// Whether the first waiter is to be passed over.
     #[inline]
-    pub(super) fn finds_stopped<T>(&mut self, queue: &mut Queue<'_, Ticket<T>>, at: &Moment) -> bool {
-        let stopped = has_stopped(queue, at, &mut self.last);
+    pub(super) fn finds_stopped<T>(
+        &mut self,
+        queue: &mut Queue<'_, Ticket<T>>,
+        at: &Moment,
+        time: &SteadyTime,
+    ) -> bool {
+        let stopped = time.has_stopped(queue, at, &mut self.last);
         self.passing |= stopped;
         stopped
     }
@@ -89,19 +128,4 @@ impl Looks {
         }
         earliest
     }
-}
-
-/// Whether the first waiter's timer had fired by the caller's last look, a grace or more ago. If not, this is a look.
-#[inline]
-pub(super) fn has_stopped<T>(queue: &mut Queue<'_, Ticket<T>>, at: &Moment, looked: &mut u64) -> bool {
-    if *looked >= at.lately {
-        // After the clock has stepped back, the caller would otherwise look once a grace until it had caught up.
-        *looked = at.now.min(*looked);
-        return false;
-    }
-    let stopped = queue.front(0).is_some_and(|first| later(first.due, at.slack) <= *looked);
-    if !stopped {
-        *looked = at.now;
-    }
-    stopped
 }

@@ -123,3 +123,17 @@ fn needless_polls_do_not_put_off_a_waiters_next_look() {
     assert_eq!(run(clock, &mut third).0, Ok(()));
     assert_eq!(clock.nanos(), 31);
 }
+
+#[test]
+fn a_look_from_before_a_step_back_costs_no_waiter_its_place() {
+    let clock = &HandClock::new(0, 0);
+    let window = StrictWindow::new(one_in(10), clock);
+    window.pause_for(Duration::from_nanos(10));
+    let mut first = Probe::new(window.acquire(1)).queued();
+    clock.set(20);
+    let mut second = Probe::new(window.acquire(1)).queued();
+    clock.set(5);
+    assert!(first.poll_again().is_pending());
+    clock.set(1_000);
+    assert_eq!((second.poll_again(), first.poll_again()), (Poll::Pending, Poll::Ready(Ok(()))));
+}

@@ -36,9 +36,11 @@ pub type MultiLimiter<C, const N: usize, L = DefaultLock> = RateLimiter<[Rule; N
 
 /// One of the limits in a [`MultiLimiter`].
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Rule(Kind);
 
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 enum Kind {
     Bucket(BucketState),
     #[cfg(feature = "alloc")]

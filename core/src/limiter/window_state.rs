@@ -47,17 +47,17 @@ macro_rules! log_in {
     ([$($generics:tt)*] $deque:ty, $pushed:expr) => {
         impl<$($generics)*> Log for $deque {
             #[inline]
-fn push(&mut self, entry: Entry) -> bool {
+            fn push(&mut self, entry: Entry) -> bool {
                 $pushed(self.push_back(entry))
             }
 
             #[inline]
-fn pop(&mut self) {
+            fn pop(&mut self) {
                 self.pop_front();
             }
 
             #[inline]
-fn oldest(&self) -> Option<Entry> {
+            fn oldest(&self) -> Option<Entry> {
                 self.front().copied()
             }
 
@@ -97,6 +97,13 @@ impl<G: Log> Window<G> {
             return Some(oldest.expires);
         }
         [older, newer].into_iter().find_map(|run| run.get(run.partition_point(too_few))).map(|entry| entry.expires)
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl<G: Log> defmt::Format for Window<G> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "Window {{ rate: {}, available: {} }}", self.rate, self.balance());
     }
 }
 

@@ -11,6 +11,7 @@ use crate::{Clock, Limiter};
 
 /// A failed attempt that is about to be retried, as [`Retrying::on_retry`] sees it.
 #[derive(Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Setback<'a, E> {
     pub(super) cause: &'a Cause<E>,
     pub(super) attempts: u32,

@@ -4,7 +4,6 @@
 //! which was meant, so a round sweeps them all.
 
 use core::mem::replace;
-use core::ops::Deref;
 use core::pin::Pin;
 use core::task::{Context, Poll, Waker};
 
@@ -109,12 +108,15 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
         let (mut job, tag) = this.slots.get(index).expect("a vacant slot").parts();
         job.set(Some(make()));
         let bells = this.bells.as_mut().filter(|_| B::ON_HEAP);
-        let output = poll_job(job, bells.as_ref().map(|bells| bells.waker(index, true)), task, |output| output);
+        let own = bells.as_ref().map(|bells| bells.waker(index, true));
+        let output = poll_job(job, own.as_deref().unwrap_or(task), |output| output);
         if output.is_some() {
             return output;
         }
-        if let Some(bells) = bells {
-            bells.started(index);
+        if own.is_some_and(|own| own.take_yield())
+            && let Some(bells) = bells
+        {
+            bells.note_yield(index);
         }
         *this.vacant = replace(tag, position.unwrap_or(*tag));
         *this.running += 1;
@@ -174,8 +176,8 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
     {
         let this = self.project();
         let (job, tag) = this.slots.get(index)?.parts();
-        let bells = this.bells.as_ref().filter(|_| B::ON_HEAP);
-        let kept = poll_job(job, bells.map(|bells| bells.waker(index, false)), task, |output| keep(*tag, output))?;
+        let own = this.bells.as_ref().filter(|_| B::ON_HEAP).map(|bells| bells.waker(index, false));
+        let kept = poll_job(job, own.as_deref().unwrap_or(task), |output| keep(*tag, output))?;
         *this.running -= 1;
         *tag = replace(this.vacant, index);
         Some(kept)
@@ -207,16 +209,14 @@ impl<Sl, B: Bounds> Jobs<Sl, B> {
     }
 }
 
-/// Polls the job in `slot`, if there is one, with its `own` waker or else the task's. When it ends, its output goes to
-/// `keep` and it is dropped.
+/// Polls the job in `slot`, if there is one. When it ends, its output goes to `keep` and it is dropped.
 #[inline(always)]
 fn poll_job<Fut: Future, R>(
     mut slot: Pin<&mut Option<Fut>>,
-    own: Option<impl Deref<Target = Waker>>,
-    task: &Waker,
+    waker: &Waker,
     keep: impl FnOnce(Fut::Output) -> R,
 ) -> Option<R> {
-    let cx = &mut Context::from_waker(own.as_deref().unwrap_or(task));
+    let cx = &mut Context::from_waker(waker);
     // With `let else`, the compiler copies the output once more.
     let kept = match slot.as_mut().as_pin_mut()?.poll(cx) {
         Poll::Ready(output) => keep(output),

@@ -30,6 +30,7 @@ impl Limit {
     ///
     /// If `jobs` is 0.
     #[track_caller]
+    #[inline]
     pub const fn new(jobs: usize) -> Self {
         LimitError::assert_limit(jobs);
         Self { jobs, window: jobs.saturating_mul(4), own_wakers: true }

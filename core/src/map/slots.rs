@@ -75,7 +75,11 @@ impl<Fut, const N: usize> Slots<Fut> for [Slot<Fut>; N] {
 /// Slots in pages that are allocated as they are needed and never move.
 #[cfg(feature = "alloc")]
 #[derive(Debug)]
-pub struct HeapSlots<Fut>(Vec<Pin<Box<[Slot<Fut>]>>>);
+pub struct HeapSlots<Fut> {
+    /// The first page until there is a second, so that a small map allocates no list of them.
+    only: Option<Pin<Box<[Slot<Fut>]>>>,
+    pages: Vec<Pin<Box<[Slot<Fut>]>>>,
+}
 
 #[cfg(feature = "alloc")]
 impl<Fut> HeapSlots<Fut> {
@@ -85,17 +89,26 @@ impl<Fut> HeapSlots<Fut> {
 
 #[cfg(feature = "alloc")]
 impl<Fut> Slots<Fut> for HeapSlots<Fut> {
-    const EMPTY: Self = Self(Vec::new());
+    const EMPTY: Self = Self { only: None, pages: Vec::new() };
 
     fn extend_to(self: Pin<&mut Self>, index: usize, limit: usize) {
         if index.is_multiple_of(Self::PAGE) {
             let page: Box<[_]> = (0..Self::PAGE.min(limit - index)).map(|_| Slot::VACANT).collect();
-            self.get_mut().0.push(page.into());
+            let Self { only, pages } = self.get_mut();
+            if index == 0 {
+                *only = Some(page.into());
+            } else {
+                pages.extend(only.take().into_iter().chain([page.into()]));
+            }
         }
     }
 
     #[inline]
     fn get(self: Pin<&mut Self>, index: usize) -> Option<Pin<&mut Slot<Fut>>> {
-        element(self.get_mut().0.get_mut(index / Self::PAGE)?.as_mut(), index % Self::PAGE)
+        let Self { only, pages } = self.get_mut();
+        match pages.get_mut(index / Self::PAGE) {
+            Some(page) => element(page.as_mut(), index % Self::PAGE),
+            None => element(only.as_mut()?.as_mut(), index),
+        }
     }
 }

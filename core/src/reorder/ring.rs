@@ -129,7 +129,7 @@ impl<T> Ring for HeapRing<T> {
 
     #[inline]
     fn pop(&mut self, last: bool) -> Option<T> {
-        let index = self.front & self.places.len().saturating_sub(1);
+        let index = self.front & self.places.len().wrapping_sub(1);
         // An empty ring starts over, on places that are still in the cache.
         self.front = if last { 0 } else { index + 1 };
         self.places.get_mut(index)?.take()

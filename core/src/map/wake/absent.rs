@@ -14,11 +14,11 @@ impl Bells {
 
     pub fn extend_to(&mut self, _slot: usize) {}
 
-    pub fn waker(&self, _slot: usize, _first_poll: bool) -> impl Deref<Target = Waker> {
-        Waker::noop()
+    pub fn waker(&self, _slot: usize, _first_poll: bool) -> Borrowed {
+        match *self {}
     }
 
-    pub fn started(&mut self, _slot: usize) {}
+    pub fn note_yield(&mut self, _slot: usize) {}
 
     pub fn collect(&mut self) {}
 
@@ -29,4 +29,20 @@ impl Bells {
     pub fn advance(&mut self) {}
 
     pub fn park(&self, _task: &Waker) {}
+}
+
+pub(super) enum Borrowed {}
+
+impl Borrowed {
+    pub fn take_yield(&self) -> bool {
+        match *self {}
+    }
+}
+
+impl Deref for Borrowed {
+    type Target = Waker;
+
+    fn deref(&self) -> &Waker {
+        match *self {}
+    }
 }

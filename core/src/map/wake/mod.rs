@@ -8,10 +8,10 @@ mod waker;
 
 use alloc::vec::Vec;
 use core::mem::take;
-use core::ops::Deref;
 use core::task::Waker;
 
 use self::page::{Link, Page, SLOTS};
+use self::waker::Borrowed;
 use crate::sync::Arc;
 
 pub(super) struct Bells {
@@ -34,6 +34,11 @@ struct Woken {
 }
 
 impl Woken {
+    #[inline]
+    fn only(slot: usize) -> Self {
+        Self { page: slot / SLOTS, bits: 1 << (slot % SLOTS) }
+    }
+
     /// Field by field: one wide load would stall behind the narrow stores that wrote them.
     #[inline]
     fn take(&mut self) -> Self {
@@ -72,17 +77,14 @@ impl Bells {
     }
 
     #[inline]
-    pub fn waker(&self, slot: usize, first_poll: bool) -> impl Deref<Target = Waker> {
+    pub fn waker(&self, slot: usize, first_poll: bool) -> Borrowed<'_> {
         waker::borrow(self.page(slot / SLOTS), slot, first_poll)
     }
 
-    /// Follows a first poll that left the job in `slot` pending.
+    /// Notes that the new job in `slot` woke itself.
     #[inline(always)]
-    pub fn started(&mut self, slot: usize) {
+    pub fn note_yield(&mut self, slot: usize) {
         let page = slot / SLOTS;
-        if !self.page(page).take_yield() {
-            return;
-        }
         if self.yielded.bits == 0 || self.yielded.page == page {
             self.yielded = Woken { page, bits: self.yielded.bits | 1 << (slot % SLOTS) };
         } else {
@@ -97,15 +99,17 @@ impl Bells {
             return;
         }
         if self.root.has_wakes() {
-            self.collect_wakes();
-        } else {
+            match self.root.take_wakes() {
+                Link::Slot(slot) if self.yielded.bits == 0 => self.current = Woken::only(slot),
+                top => self.collect_from(top),
+            }
+        } else if self.yielded.bits != 0 {
             self.current = self.yielded.take();
         }
     }
 
-    fn collect_wakes(&mut self) {
+    fn collect_from(&mut self, mut link: Link) {
         self.then = self.yielded.take();
-        let mut link = self.root.take_wakes();
         loop {
             match link {
                 Link::Page(page) => {
@@ -119,7 +123,7 @@ impl Bells {
                     self.then = Woken { page, bits };
                 }
                 Link::Slot(slot) => {
-                    self.current = Woken { page: slot / SLOTS, bits: 1 << (slot % SLOTS) };
+                    self.current = Woken::only(slot);
                     return self.drop_repeat_of_current();
                 }
                 Link::End => return self.next_page(),
@@ -153,9 +157,10 @@ impl Bells {
 
     #[inline]
     fn next_page(&mut self) {
-        self.current = self.then.take();
-        if self.current.bits == 0 {
-            self.current = self.backlog.pop().unwrap_or_default();
+        if self.then.bits != 0 {
+            self.current = self.then.take();
+        } else if let Some(next) = self.backlog.pop() {
+            self.current = next;
         }
     }
 

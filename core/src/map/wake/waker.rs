@@ -6,7 +6,6 @@
 
 #![allow(unsafe_code)]
 
-use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, offset_of};
 use core::ops::Deref;
 use core::task::{RawWaker, RawWakerVTable, Waker};
@@ -27,7 +26,15 @@ const _: () = {
     shareable::<Page>();
 };
 
-struct Borrowed<'a>(ManuallyDrop<Waker>, PhantomData<&'a Page>);
+pub struct Borrowed<'a>(ManuallyDrop<Waker>, &'a Page);
+
+impl Borrowed<'_> {
+    /// Follows a first poll that left the job pending, and tells whether it woke itself.
+    #[inline]
+    pub fn take_yield(&self) -> bool {
+        self.1.take_yield()
+    }
+}
 
 impl Deref for Borrowed<'_> {
     type Target = Waker;
@@ -39,11 +46,11 @@ impl Deref for Borrowed<'_> {
 }
 
 #[inline]
-pub(super) fn borrow(page: &Arc<Page>, slot: usize, first_poll: bool) -> impl Deref<Target = Waker> {
+pub(super) fn borrow(page: &Arc<Page>, slot: usize, first_poll: bool) -> Borrowed<'_> {
     let vtable = if first_poll { &FIRST_POLL } else { &VTABLE };
     let data = Arc::as_ptr(page).wrapping_byte_add(offset_of!(Page, offsets) + slot % SLOTS);
     // SAFETY: `data` meets the module's invariants, and `Borrowed` neither outlives the page nor drops the waker.
-    Borrowed(ManuallyDrop::new(unsafe { Waker::new(data.cast(), vtable) }), PhantomData)
+    Borrowed(ManuallyDrop::new(unsafe { Waker::new(data.cast(), vtable) }), page)
 }
 
 /// The page and offset that `data` names.

@@ -100,42 +100,52 @@ impl<'a, L: Lock> PoolAcquire<'a, L> {
         self
     }
 
+    /// The answer, if that needs no lock.
+    #[inline]
+    fn answer_briefly(self: Pin<&mut Self>) -> Option<Answer> {
+        let this = self.project();
+        let Some(waiter) = this.waiter.as_pin_mut() else {
+            return this.pool.shortcut.take(*this.weight).then_some(Answer::Granted);
+        };
+        waiter.outside()?.answer()
+    }
+
     fn poll_in_line(self: Pin<&mut Self>, waker: &Waker) -> Poll<Answer> {
         let mut this = self.project();
         let (pool, weight, priority) = (*this.pool, *this.weight, *this.priority);
         if this.waiter.is_none() {
             this.waiter.set(Some(PoolWaiter::new(&pool.list, Ticket::Slots(weight))));
         }
-        let Some(mut waiter) = this.waiter.as_mut().as_pin_mut() else { return Poll::Pending };
-        let answer = match waiter.as_mut().outside() {
-            Some(&mut Ticket::Answered(answer)) => answer,
-            _ => ready!(waiter.with(|state, place| {
-                if let Ticket::Answered(answer) = *place.own() {
-                    return Poll::Ready(answer);
-                }
-                pool.shortcut.shut(state);
-                if !place.is_queued()
-                    && let Some(answer) = state.admit(place, weight, priority)
-                {
-                    pool.shortcut.reopen(state, place);
-                    return Poll::Ready(answer);
-                }
-                place.wait(priority as usize, waker);
+        let Some(waiter) = this.waiter.as_pin_mut() else { return Poll::Pending };
+        waiter.with(|state, place| {
+            if let Some(answer) = place.own().answer() {
+                return Poll::Ready(answer);
+            }
+            pool.shortcut.shut(state);
+            if !place.is_queued()
+                && let Some(answer) = state.admit(place, weight, priority)
+            {
                 pool.shortcut.reopen(state, place);
-                Poll::Pending
-            })),
-        };
-        this.waiter.set(None);
-        Poll::Ready(answer)
+                return Poll::Ready(answer);
+            }
+            place.wait(priority as usize, waker);
+            pool.shortcut.reopen(state, place);
+            Poll::Pending
+        })
     }
 }
 
 /// Steps out of line, and releases whatever was granted.
+#[inline(never)]
 fn give_up<L: Lock>(pool: &Pool<L>, waiter: Pin<&mut PoolWaiter<'_, L>>, weight: usize) {
     // A permit, so that the release happens even if dropping the waker panics.
     drop(waiter.with(|state, place| {
+        let was_behind = place.is_behind_another();
         if !place.leave() {
-            return (*place.own() == Ticket::Answered(Answer::Granted)).then(|| Permit::new(pool, weight));
+            return (place.own().answer() == Some(Answer::Granted)).then(|| Permit::new(pool, weight));
+        }
+        if was_behind {
+            return None;
         }
         pool.shortcut.reopen(state, place);
         // Releasing nothing lets those behind move up.
@@ -147,11 +157,14 @@ impl<'a, L: Lock> Future for PoolAcquire<'a, L> {
     type Output = Result<Permit<'a, L>, AcquireError>;
 
     #[inline]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let (pool, weight) = (self.pool, self.weight);
-        if self.waiter.is_some() || !pool.shortcut.take(weight) {
-            ready!(self.poll_in_line(cx.waker())).for_weight(weight)?;
-        }
+        let answer = match self.as_mut().answer_briefly() {
+            Some(answer) => answer,
+            None => ready!(self.as_mut().poll_in_line(cx.waker())),
+        };
+        self.project().waiter.set(None);
+        answer.for_weight(weight)?;
         Poll::Ready(Ok(Permit::new(pool, weight)))
     }
 }

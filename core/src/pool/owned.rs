@@ -32,6 +32,7 @@ impl<L: Lock> Pool<L> {
     /// # Errors
     ///
     /// As `acquire`.
+    #[inline]
     pub fn acquire_owned<'a>(self: &'a Arc<Self>, weight: usize) -> PoolAcquireOwned<'a, L> {
         PoolAcquireOwned { pool: self, acquire: self.acquire(weight) }
     }
@@ -41,6 +42,7 @@ impl<L: Lock> Pool<L> {
     /// # Errors
     ///
     /// As `try_acquire`.
+    #[inline]
     pub fn try_acquire_owned(self: &Arc<Self>, weight: usize) -> Result<OwnedPermit<L>, TryAcquireError<()>> {
         self.try_acquire(weight).map(|permit| OwnedPermit::new(self, permit))
     }
@@ -54,6 +56,7 @@ pub struct OwnedPermit<L: Lock = DefaultLock> {
 }
 
 impl<L: Lock> OwnedPermit<L> {
+    #[inline]
     fn new(pool: &Arc<Pool<L>>, permit: Permit<'_, L>) -> Self {
         Self { pool: pool.clone(), weight: mem::ManuallyDrop::new(permit).weight() }
     }
@@ -65,6 +68,7 @@ impl<L: Lock> OwnedPermit<L> {
 }
 
 impl<L: Lock> Drop for OwnedPermit<L> {
+    #[inline]
     fn drop(&mut self) {
         self.pool.release(self.weight);
     }
@@ -96,6 +100,7 @@ impl<L: Lock> PoolAcquireOwned<'_, L> {
 impl<L: Lock> Future for PoolAcquireOwned<'_, L> {
     type Output = Result<OwnedPermit<L>, AcquireError>;
 
+    #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         this.acquire.poll(cx).map_ok(|permit| OwnedPermit::new(this.pool, permit))

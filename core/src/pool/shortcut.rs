@@ -16,7 +16,7 @@ const CROWDED: usize = SHUT - 1;
 /// The number of free slots, which a request takes from and gives to with one compare-and-swap each.
 ///
 /// It is open only while the pool is not paused, closed or over its limit and has no waiter, so nobody barges. While
-/// it is open, [`State::held`] is out of date. With a lock that is cheap anyway it is never open.
+/// it is open, [`State::held`] is out of date. In firmware, where it would only cost flash, it is never open.
 pub(super) struct Shortcut<L> {
     free: AtomicUsize,
     /// A copy, which changes only while `free` is `SHUT`.
@@ -25,6 +25,8 @@ pub(super) struct Shortcut<L> {
 }
 
 impl<L: Lock> Shortcut<L> {
+    const IS_USED: bool = L::WORTH_AVOIDING || (L::IS_LOCAL && cfg!(feature = "std"));
+
     const_fn! {
         pub const fn new(limit: usize) -> Self {
             let free = if limit < CROWDED { limit } else { SHUT };
@@ -47,8 +49,7 @@ impl<L: Lock> Shortcut<L> {
         };
         // One slot fits any limit. More must fit the limit that went with the word, or the error is another.
         let fits_and_is_short = |limit| weight <= limit && is_short() && self.limit.load(Ordering::Relaxed) == limit;
-        L::WORTH_AVOIDING
-            && if weight <= 1 { is_short() } else { fits_and_is_short(self.limit.load(Ordering::Acquire)) }
+        Self::IS_USED && if weight <= 1 { is_short() } else { fits_and_is_short(self.limit.load(Ordering::Acquire)) }
     }
 
     /// Gives back `weight` slots, unless that needs the lock.
@@ -62,7 +63,7 @@ impl<L: Lock> Shortcut<L> {
     pub fn shut(&self, state: &mut State) {
         if let Some(free) = self.update(|free| (free < CROWDED).then_some(SHUT)) {
             state.held = state.limit - free;
-        } else if L::WORTH_AVOIDING {
+        } else if Self::IS_USED {
             self.free.store(SHUT, Ordering::Relaxed);
         }
     }
@@ -70,7 +71,7 @@ impl<L: Lock> Shortcut<L> {
     /// Under the lock, and while it is not open, opens as far as the pool allows.
     #[inline]
     pub fn reopen(&self, state: &State, lanes: &Lanes<'_>) {
-        if L::WORTH_AVOIDING {
+        if Self::IS_USED {
             let open = || state.plainly_free(lanes).filter(|&free| free < CROWDED).unwrap_or(SHUT);
             self.limit.store(state.limit, Ordering::Release);
             self.free.store(if state.is_crowded(lanes) { CROWDED } else { open() }, Ordering::Release);
@@ -79,10 +80,14 @@ impl<L: Lock> Shortcut<L> {
 
     /// The value that `change` replaced, if it did.
     #[inline]
-    #[allow(unused_variables, reason = "some targets have no compare-and-swap")]
-    fn update(&self, change: impl FnMut(usize) -> Option<usize>) -> Option<usize> {
+    fn update(&self, mut change: impl FnMut(usize) -> Option<usize>) -> Option<usize> {
+        if Self::IS_USED && L::IS_LOCAL {
+            let free = self.free.load(Ordering::Relaxed);
+            self.free.store(change(free)?, Ordering::Relaxed);
+            return Some(free);
+        }
         #[cfg(target_has_atomic = "ptr")]
-        if L::WORTH_AVOIDING {
+        if Self::IS_USED {
             return self.free.fetch_update(Ordering::AcqRel, Ordering::Relaxed, change).ok();
         }
         None

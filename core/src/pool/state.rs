@@ -18,6 +18,13 @@ pub(super) enum Ticket {
     Answered(Answer),
 }
 
+impl Ticket {
+    #[inline]
+    pub(super) fn answer(self) -> Option<Answer> {
+        if let Self::Answered(answer) = self { Some(answer) } else { None }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Answer {
     Granted,
@@ -63,7 +70,7 @@ impl State {
     }
 
     /// Answers one waiter, if one can be answered, and tells whether another can.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn serve(&mut self, lanes: &mut Lanes<'_>) -> bool {
         let mut served = false;
         while let Some((lane, answer, weight)) = self.next(lanes) {

@@ -101,6 +101,17 @@ impl<'a, L: Lock, S, P, const LANES: usize> Waiter<'a, L, S, P, LANES> {
         // SAFETY: a node outside the list is its waiter's alone (invariant 3), and the waiter stays borrowed.
         (!node.is_queued()).then(|| unsafe { &mut Node::contents(NonNull::from(node)).payload })
     }
+
+    /// The node is about to be freed. If the lock panics, the second try either unlinks it or aborts.
+    #[cold]
+    #[inline(never)]
+    fn leave_for_good(mut self: Pin<&mut Self>) {
+        let leave = || {
+            self.as_mut().with(|_, place| place.leave());
+            false
+        };
+        Finish(leave).run();
+    }
 }
 
 impl<L: Lock, S, P, const LANES: usize> Drop for Waiter<'_, L, S, P, LANES> {
@@ -108,13 +119,7 @@ impl<L: Lock, S, P, const LANES: usize> Drop for Waiter<'_, L, S, P, LANES> {
     fn drop(&mut self) {
         if self.node.is_queued() {
             // SAFETY: only a pinned waiter can have joined the line, and it does not move now.
-            let mut this = unsafe { Pin::new_unchecked(self) };
-            // The node is about to be freed. If the lock panics, the second try either unlinks it or aborts.
-            let leave = || {
-                this.as_mut().with(|_, place| place.leave());
-                false
-            };
-            Finish(leave).run();
+            unsafe { Pin::new_unchecked(self) }.leave_for_good();
         }
     }
 }

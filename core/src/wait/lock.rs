@@ -36,6 +36,10 @@ pub trait Exclusive: Sized {
     #[doc(hidden)]
     const WORTH_AVOIDING: bool = false;
 
+    /// Whether this lock is not `Sync`, so that a load and a store do the work of a compare-and-swap beside it.
+    #[doc(hidden)]
+    const IS_LOCAL: bool = false;
+
     #[doc(hidden)]
     fn hold<R>(&self, section: impl FnOnce() -> R) -> R;
 }
@@ -109,6 +113,8 @@ pub struct LocalLock(RefCell<()>);
 
 impl Exclusive for LocalLock {
     unlocked!(Self(RefCell::new(())));
+
+    const IS_LOCAL: bool = true;
 
     #[inline]
     fn hold<R>(&self, section: impl FnOnce() -> R) -> R {

@@ -56,7 +56,8 @@ pub(super) struct Node<P> {
 
 pub(super) struct Contents<P> {
     pub(super) payload: P,
-    waker: Option<Waker>,
+    /// Taken out whenever the node is unlinked.
+    waker: ManuallyDrop<Option<Waker>>,
 }
 
 // SAFETY: a node owns its payload, and its pointers are followed only under the lock (invariant 3).
@@ -67,7 +68,7 @@ unsafe impl<P: Send> Sync for Node<P> {}
 impl<P> Node<P> {
     #[inline]
     pub(super) fn new(payload: P) -> Self {
-        let contents = UnsafeCell::new(Contents { payload, waker: None });
+        let contents = UnsafeCell::new(Contents { payload, waker: ManuallyDrop::new(None) });
         Self { link: LinkedListLink::new(), lane: AtomicUsize::new(OUTSIDE), contents, _pinned: PhantomPinned }
     }
 
@@ -247,6 +248,13 @@ impl<'a, P, const LANES: usize> Place<'a, P, LANES> {
     #[inline]
     pub(crate) fn rank(&self, lane: usize) -> usize {
         self.queue.lanes[lane].nodes.iter().take(2).take_while(|node| !ptr::eq(*node, self.node)).count()
+    }
+
+    /// Whether this waiter is in a lane, and not at its front.
+    #[inline]
+    pub(crate) fn is_behind_another(&self) -> bool {
+        let lane = self.node.lane.load(Ordering::Relaxed);
+        lane < LANES && self.queue.first(lane) != Some(NonNull::from(self.node))
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use std::task::Poll;
 
-use paceline::{AcquireError, DefaultLock, LocalLock, Lock, Pool, Priority, TryAcquireError};
+use paceline::{AcquireError, CriticalSectionLock, DefaultLock, LocalLock, Lock, Pool, Priority, TryAcquireError};
 
 use crate::dice::Dice;
 use crate::probe::Probe;
@@ -58,7 +58,8 @@ impl Model {
 
 /// The default lock has a lock-free shortcut in front of it, and the local one has none.
 pub fn check(dice: &mut Dice) {
-    if dice.one_in(2) { agrees::<DefaultLock>(dice) } else { agrees::<LocalLock>(dice) }
+    let checks = [agrees::<DefaultLock>, agrees::<LocalLock>, agrees::<CriticalSectionLock>];
+    dice.among(&checks)(dice);
 }
 
 fn agrees<L: Lock>(dice: &mut Dice) {

@@ -10,6 +10,7 @@
 
 use super::BucketState;
 use super::meter::not_yet;
+use super::wide::quotient_up;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::sync::const_fn;
@@ -61,8 +62,8 @@ impl Shortcut {
             if word > full + room {
                 // Only if nothing has changed since before the clock was read is this the answer as of that reading.
                 let is_current = word == at_first && self.word.load(Acquire) == word;
-                let wait = (word - full - room - 1).checked_div(gain).filter(|_| is_current)? + 1;
-                return Some(Err(not_yet(now, now.saturating_add(wait))));
+                let turn = || now.saturating_add(quotient_up((word - full - room).into(), gain));
+                return is_current.then(|| Err(not_yet(now, turn())));
             }
             if self.word.compare_exchange(word, word.max(full) + price, AcqRel, Acquire).is_ok() {
                 return Some(Ok(()));

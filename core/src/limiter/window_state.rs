@@ -90,13 +90,17 @@ impl<G: Log> Window<G> {
     /// When the oldest `tokens` in the log will have expired, or `None` if it holds fewer.
     #[inline]
     fn expiry_of(&self, tokens: u64) -> Option<u64> {
-        let (older, newer) = self.log.runs();
-        let too_few = |entry: &Entry| entry.through.wrapping_sub(self.expired) < tokens;
+        let too_few = move |entry: &Entry| entry.through.wrapping_sub(self.expired) < tokens;
+        let oldest = self.log.oldest()?;
         // The oldest is nearly always enough, which spares the search.
-        if let Some(oldest) = self.log.oldest().filter(|oldest| !too_few(oldest)) {
-            return Some(oldest.expires);
-        }
-        [older, newer].into_iter().find_map(|run| run.get(run.partition_point(too_few))).map(|entry| entry.expires)
+        if too_few(&oldest) { self.first_expiry_after(too_few) } else { Some(oldest.expires) }
+    }
+
+    /// The expiry of the first entry after those that are `passed`.
+    #[inline(never)]
+    fn first_expiry_after(&self, passed: impl Fn(&Entry) -> bool) -> Option<u64> {
+        let (older, newer) = self.log.runs();
+        [older, newer].into_iter().find_map(|run| run.get(run.partition_point(&passed))).map(|entry| entry.expires)
     }
 }
 

@@ -37,14 +37,15 @@ impl<'a, T: KeyTable, C: Clock> AcquireKeyed<'a, T, C> {
 impl<T: KeyTable, C: Clock> Future for AcquireKeyed<'_, T, C> {
     type Output = Result<(), KeyedError>;
 
+    #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let mut this = self.project();
         if this.lease.is_none() {
             let KeyedLimiter { table, clock } = *this.limiter;
             let call = Call::new(table.quota(this.key), *this.cost, *this.longest)?;
-            *this.lease = table.admit(this.key, call, clock)?;
-            let gate = this.lease.as_ref().map(|lease| lease.gate(call.quota, clock));
-            this.wait.set(gate.map(|gate| Wait::new(gate, clock, call.cost, call.longest, false)));
+            let Some(lease) = table.admit(this.key, call, clock)? else { return Poll::Ready(Ok(())) };
+            let gate = this.lease.insert(lease).gate(call.quota, clock);
+            this.wait.set(Some(Wait::new(gate, clock, call.cost, call.longest, false)));
         }
         let Some(wait) = this.wait.as_mut().as_pin_mut() else { return Poll::Ready(Ok(())) };
         let outcome = ready!(wait.poll_within(cx));

@@ -103,6 +103,7 @@ impl<T: KeyTable, C: Clock> KeyedLimiter<T, C> {
     }
 
     /// Waits until the bucket of `key` has `cost` tokens, and takes them. It does not wait for room for a new key.
+    #[inline]
     pub fn acquire<'a>(&'a self, key: &'a T::Key, cost: u64) -> AcquireKeyed<'a, T, C> {
         AcquireKeyed::new(self, key, cost, u64::MAX)
     }

@@ -30,6 +30,9 @@ impl<L: Lock, T> Locked<L, T> {
     #[inline]
     pub(crate) fn with<R>(&self, section: impl FnOnce(&mut T) -> R) -> R {
         // SAFETY: the lock is held, and the borrow cannot leave `section`.
-        self.lock.hold(|| self.value.with_mut(|value| section(unsafe { &mut *value })))
+        self.lock.hold(
+            #[cfg_attr(not(target_os = "none"), inline(always))]
+            || self.value.with_mut(|value| section(unsafe { &mut *value })),
+        )
     }
 }

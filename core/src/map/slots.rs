@@ -85,21 +85,28 @@ pub struct HeapSlots<Fut> {
 impl<Fut> HeapSlots<Fut> {
     /// Slots to a page: as many as fill a kilobyte, and a power of two.
     const PAGE: usize = (1024 / size_of::<Slot<Fut>>() / 2 + 1).next_power_of_two();
+
+    #[inline(never)]
+    fn add_page(&mut self, slots: usize) {
+        let mut page = Vec::with_capacity(slots);
+        page.resize_with(slots, || Slot::VACANT);
+        let page = Box::into_pin(page.into_boxed_slice());
+        if self.only.is_none() && self.pages.is_empty() {
+            self.only = Some(page);
+        } else {
+            self.pages.extend(self.only.take().into_iter().chain([page]));
+        }
+    }
 }
 
 #[cfg(feature = "alloc")]
 impl<Fut> Slots<Fut> for HeapSlots<Fut> {
     const EMPTY: Self = Self { only: None, pages: Vec::new() };
 
+    #[inline]
     fn extend_to(self: Pin<&mut Self>, index: usize, limit: usize) {
         if index.is_multiple_of(Self::PAGE) {
-            let page: Box<[_]> = (0..Self::PAGE.min(limit - index)).map(|_| Slot::VACANT).collect();
-            let Self { only, pages } = self.get_mut();
-            if index == 0 {
-                *only = Some(page.into());
-            } else {
-                pages.extend(only.take().into_iter().chain([page.into()]));
-            }
+            self.get_mut().add_page(Self::PAGE.min(limit - index));
         }
     }
 

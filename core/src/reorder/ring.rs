@@ -101,9 +101,13 @@ pub struct HeapRing<T> {
 impl<T> HeapRing<T> {
     #[cold]
     fn extend_to(&mut self, offset: usize) {
-        let front = core::mem::take(&mut self.front) & self.places.len().saturating_sub(1);
-        self.places.rotate_left(front);
-        self.places.resize_with((offset + 1).next_power_of_two().max(4), || None);
+        let (front, len) = (core::mem::take(&mut self.front), (offset + 1).next_power_of_two().max(4));
+        match self.places.len() {
+            // Growing from nothing takes a longer way, which a map of a few items would notice.
+            0 => self.places = Vec::with_capacity(len),
+            old => self.places.rotate_left(front & (old - 1)),
+        }
+        self.places.resize_with(len, || None);
     }
 }
 

@@ -50,6 +50,7 @@ impl Woken {
 }
 
 impl Bells {
+    #[inline]
     pub fn new(task: &Waker) -> Option<Self> {
         let none = Woken::default();
         Some(Self {
@@ -66,9 +67,13 @@ impl Bells {
     #[inline]
     pub fn extend_to(&mut self, slot: usize) {
         if slot / SLOTS > self.pages.len() {
-            self.pages.push(Page::branch(&self.root, slot / SLOTS));
-            self.backlog.reserve(self.pages.len() + 1);
+            self.add_page();
         }
+    }
+
+    fn add_page(&mut self) {
+        self.pages.push(Page::branch(&self.root, self.pages.len() + 1));
+        self.backlog.reserve(self.pages.len() + 1);
     }
 
     #[inline]

@@ -76,7 +76,6 @@ struct Hub {
 }
 
 impl Page {
-    #[inline]
     pub fn root(task: &Waker) -> Arc<Self> {
         Self::new(0, None, task)
     }

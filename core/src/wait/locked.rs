@@ -5,6 +5,8 @@ use core::panic::{RefUnwindSafe, UnwindSafe};
 use super::Lock;
 use crate::sync::{UnsafeCell, const_fn};
 
+/// The lock comes first, in a cache line with the start of the value.
+#[repr(C)]
 pub(crate) struct Locked<L, T> {
     lock: L,
     value: UnsafeCell<T>,

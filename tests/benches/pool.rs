@@ -18,7 +18,8 @@ type AsyncLock = async_lock::Semaphore;
 
 const ROUNDS: u64 = 100_000;
 const TASKS: u64 = 256;
-const TURNS: u64 = 100;
+/// Enough that a round in which one thread happens to do most of the work does not decide a row.
+const TURNS: u64 = 1_000;
 const CANCELS: usize = 10;
 
 /// What the three have in common.

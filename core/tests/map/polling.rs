@@ -152,15 +152,17 @@ fn ready_jobs_do_not_starve_an_older_one() {
 
 #[test]
 fn jobs_that_spin_do_not_starve_the_others() {
-    let job = |id| async move {
-        while id < std::hint::black_box(1_000) {
+    for spinning in [1, 1_000] {
+        let job = |id| async move {
+            while id < std::hint::black_box(spinning) {
+                yield_now().await;
+            }
             yield_now().await;
-        }
-        yield_now().await;
-        id
-    };
-    let ids = (0..).parallel_map(1_001, job).take(3).collect();
-    assert_eq!(Sim::new().run(ids), Ok(vec![1_000, 1_001, 1_002]));
+            id
+        };
+        let ids = (0..).parallel_map(spinning + 1, job).take(3).collect();
+        assert_eq!(Sim::new().run(ids), Ok(vec![spinning, spinning + 1, spinning + 2]));
+    }
 }
 
 #[test]

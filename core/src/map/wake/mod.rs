@@ -177,3 +177,17 @@ impl Bells {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Bells, SLOTS, Waker};
+
+    #[test]
+    fn a_page_is_made_only_for_a_slot_that_needs_it() {
+        let mut bells = Bells::new(Waker::noop()).unwrap();
+        for slot in 0..3 * SLOTS {
+            bells.extend_to(slot);
+            assert_eq!(bells.pages.len(), slot / SLOTS);
+        }
+    }
+}

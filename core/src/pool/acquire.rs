@@ -81,7 +81,7 @@ pin_project! {
         fn drop(this: Pin<&mut Self>) {
             let this = this.project();
             if let Some(waiter) = this.waiter.as_pin_mut() {
-                give_up(this.pool, waiter, *this.weight);
+                give_up(this.pool, waiter, *this.weight, *this.priority);
             }
         }
     }
@@ -137,10 +137,10 @@ impl<'a, L: Lock> PoolAcquire<'a, L> {
 
 /// Steps out of line, and releases whatever was granted.
 #[inline(never)]
-fn give_up<L: Lock>(pool: &Pool<L>, waiter: Pin<&mut PoolWaiter<'_, L>>, weight: usize) {
+fn give_up<L: Lock>(pool: &Pool<L>, waiter: Pin<&mut PoolWaiter<'_, L>>, weight: usize, priority: Priority) {
     // A permit, so that the release happens even if dropping the waker panics.
     drop(waiter.with(|state, place| {
-        let was_behind = place.is_behind_another();
+        let was_behind = place.rank(priority as usize) > 0;
         if !place.leave() {
             return (place.own().answer() == Some(Answer::Granted)).then(|| Permit::new(pool, weight));
         }

@@ -31,7 +31,7 @@ impl<L: Lock> Future for PoolIdle<'_, L> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let this = self.project();
         this.waiter.with(|state, place| {
-            if let Ticket::Answered(_) = place.own() {
+            if place.own().answer().is_some() {
                 return Poll::Ready(());
             }
             if !place.is_queued() {

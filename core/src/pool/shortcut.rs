@@ -16,7 +16,8 @@ const CROWDED: usize = SHUT - 1;
 /// The number of free slots, which a request takes from and gives to with one compare-and-swap each.
 ///
 /// It is open only while the pool is not paused, closed or over its limit and has no waiter, so nobody barges. While
-/// it is open, [`State::held`] is out of date. In firmware, where it would only cost flash, it is never open.
+/// it is open, [`State::held`] is out of date. It is never open without `std`, where it would only cost flash, nor
+/// beside any lock but the default and the local one.
 pub(super) struct Shortcut<L> {
     free: AtomicUsize,
     /// A copy, which changes only while `free` is `SHUT`.

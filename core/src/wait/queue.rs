@@ -250,13 +250,6 @@ impl<'a, P, const LANES: usize> Place<'a, P, LANES> {
         self.queue.lanes[lane].nodes.iter().take(2).take_while(|node| !ptr::eq(*node, self.node)).count()
     }
 
-    /// Whether this waiter is in a lane, and not at its front.
-    #[inline]
-    pub(crate) fn is_behind_another(&self) -> bool {
-        let lane = self.node.lane.load(Ordering::Relaxed);
-        lane < LANES && self.queue.first(lane) != Some(NonNull::from(self.node))
-    }
-
     #[inline]
     pub(crate) fn is_last(&self, lane: usize) -> bool {
         self.queue.lanes[lane].nodes.back().get().is_some_and(|last| ptr::eq(last, self.node))

@@ -56,7 +56,7 @@ impl Model {
     }
 }
 
-/// The default lock has a lock-free shortcut in front of it, and the local one has none.
+/// The shortcut is atomic beside the default lock, plain beside the local one, and unused beside a critical section.
 pub fn check(dice: &mut Dice) {
     let checks = [agrees::<DefaultLock>, agrees::<LocalLock>, agrees::<CriticalSectionLock>];
     dice.among(&checks)(dice);

@@ -89,9 +89,9 @@ impl Bells {
     /// Notes that the new job in `slot` woke itself.
     #[inline(always)]
     pub fn note_yield(&mut self, slot: usize) {
-        let page = slot / SLOTS;
+        let Woken { page, bits } = Woken::only(slot);
         if self.yielded.bits == 0 || self.yielded.page == page {
-            self.yielded = Woken { page, bits: self.yielded.bits | 1 << (slot % SLOTS) };
+            self.yielded = Woken { page, bits: self.yielded.bits | bits };
         } else {
             self.page(page).wake(slot % SLOTS);
         }

@@ -191,3 +191,32 @@ fn wakers_may_call_back_into_a_limiter() {
     let window = StrictWindow::<_, LocalLock>::with_lock(Rate::per_second(3), ByHand::default());
     calling_back(window, use_a_window, |window| window.charge(0));
 }
+
+/// A clock that stands still, and panics at one of its readings.
+struct FailsOnce(Cell<i32>);
+
+impl Clock for FailsOnce {
+    type Sleep = Pending<()>;
+
+    fn now(&self) -> Instant {
+        assert_ne!(self.0.replace(self.0.get() - 1), 0, "the clock failed");
+        Instant::ZERO
+    }
+
+    fn sleep_until(&self, _: Instant) -> Pending<()> {
+        pending()
+    }
+}
+
+#[test]
+fn a_keyed_waiter_is_granted_nothing_by_its_clocks_panic() {
+    for good_readings in 0..4 {
+        let (clock, task) = (FailsOnce(Cell::new(-1)), Task::default());
+        let keyed = KeyedBuckets::new(1, |_: &u8| Quota::new(Rate::per_second(1), 1), &clock);
+        assert_eq!(keyed.try_acquire(&0, 1), Ok(()));
+        let mut waiter = Box::pin(keyed.acquire(&0, 1));
+        clock.0.set(good_readings);
+        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| task.poll(waiter.as_mut()))).is_err());
+        assert!(task.poll(waiter.as_mut()).is_pending(), "after {good_readings} readings");
+    }
+}

@@ -40,14 +40,14 @@ impl<T: KeyTable, C: Clock> Future for AcquireKeyed<'_, T, C> {
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let mut this = self.project();
-        if this.lease.is_none() {
+        if this.wait.is_none() {
             let KeyedLimiter { table, clock } = *this.limiter;
             let call = Call::new(table.quota(this.key), *this.cost, *this.longest)?;
             let Some(lease) = table.admit(this.key, call, clock)? else { return Poll::Ready(Ok(())) };
             let gate = this.lease.insert(lease).gate(call.quota, clock);
             this.wait.set(Some(Wait::new(gate, clock, call.cost, call.longest, false)));
         }
-        let Some(wait) = this.wait.as_mut().as_pin_mut() else { return Poll::Ready(Ok(())) };
+        let Some(wait) = this.wait.as_mut().as_pin_mut() else { return Poll::Pending };
         let outcome = ready!(wait.poll_within(cx));
         this.wait.set(None);
         *this.lease = None;

@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::hint::black_box;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Wake, Waker};
 
 use futures_util::FutureExt;
 use futures_util::future::{join_all, join3};
@@ -20,7 +20,8 @@ const ROUNDS: u64 = 100_000;
 const TASKS: u64 = 256;
 /// Enough that a round in which one thread happens to do most of the work does not decide a row.
 const TURNS: u64 = 1_000;
-const CANCELS: usize = 10;
+/// Enough that reading the clock adds under half a nanosecond to each.
+const CANCELS: usize = 100;
 
 /// What the three have in common.
 trait Slots: Send + Sync + 'static {
@@ -179,16 +180,27 @@ fn crowded() {
     }
 }
 
-/// Times the cancelling of waiters that stand in the middle of a line of `waiters`.
-fn cancel<S: Slots>(waiters: usize) -> Sample {
-    fn stays_in_line(waiter: Pin<&mut Option<impl Future>>) {
-        assert!(waiter.as_pin_mut().unwrap().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+/// Its waker is counted, as a real task's is.
+struct Task;
+
+impl Wake for Task {
+    fn wake(self: Arc<Self>) {
+        black_box(self);
     }
-    let slots = S::new(1);
-    let _held = block_on(slots.wait());
-    let mut line = Vec::from_iter((0..waiters).map(|_| Box::pin(Some(slots.wait()))));
-    line.iter_mut().for_each(|waiter| stays_in_line(waiter.as_mut()));
-    let batches = line[(waiters - CANCELS) / 2..].chunks_exact_mut(CANCELS).take(100).map(|batch| {
+}
+
+/// Times the cancelling of waiters in lines of `waiters`, oldest first: of whole short lines, or the middle of a long one.
+fn cancel<S: Slots>(waiters: usize) -> Sample {
+    let waker = Waker::from(Arc::new(Task));
+    let stays_in_line = |waiter: Pin<&mut Option<_>>| {
+        assert!(Future::poll(waiter.as_pin_mut().unwrap(), &mut Context::from_waker(&waker)).is_pending());
+    };
+    let pools = Vec::from_iter((0..(20 * CANCELS).div_ceil(waiters)).map(|_| S::new(1)));
+    let _held = Vec::from_iter(pools.iter().map(|slots| block_on(slots.wait())));
+    let mut all = Vec::from_iter(pools.iter().flat_map(|slots| (0..waiters).map(|_| Box::pin(Some(slots.wait())))));
+    all.iter_mut().for_each(|waiter| stays_in_line(waiter.as_mut()));
+    let middle = all.len() / 2;
+    let batches = all[middle..].chunks_exact_mut(CANCELS).take(10).map(|batch| {
         // Polled again, so that they are in the cache however long the line is.
         batch.iter_mut().for_each(|waiter| stays_in_line(waiter.as_mut()));
         time(CANCELS as u64, || batch.iter_mut().for_each(|waiter| waiter.set(None)))
@@ -200,9 +212,9 @@ fn cancelling() {
     let mut table = Table::new("Pool: cancel one waiter");
     let mutex = std::sync::Mutex::new(());
     table.row("no pool: one hold of a mutex", &mut [("floor", &mut || repeat(|| black_box(&mutex).lock()))]);
-    for waiters in [10, 100_000] {
+    for waiters in [1, 10, 100_000] {
         table.row(
-            &format!("{waiters} waiters"),
+            &format!("a line of {waiters}"),
             &mut [
                 ("paceline", &mut || cancel::<Pool>(waiters)),
                 ("tokio", &mut || cancel::<Tokio>(waiters)),

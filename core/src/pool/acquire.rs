@@ -144,7 +144,8 @@ fn give_up<L: Lock>(pool: &Pool<L>, waiter: Pin<&mut PoolWaiter<'_, L>>, weight:
         if !place.leave() {
             return (place.own().answer() == Some(Answer::Granted)).then(|| Permit::new(pool, weight));
         }
-        if was_behind {
+        // One who wants as much as this waiter did is held up by the same thing.
+        if was_behind || place.front(priority as usize).is_some_and(|next| *next == Ticket::Slots(weight)) {
             return None;
         }
         pool.shortcut.reopen(state, place);

@@ -10,7 +10,7 @@ pub(super) const IDLE_LANE: usize = Priority::Low as usize + 1;
 pub(super) type Lanes<'a> = Queue<'a, Ticket, LANES>;
 
 /// What a waiter wants, and then what it got.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ticket {
     Slots(usize),
     /// Holds [`State::lulls`] as it was when the wait began.

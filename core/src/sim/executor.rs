@@ -96,12 +96,14 @@ impl Sim {
     }
 
     /// The next task to poll, moving time on as far as `limit` to find one.
+    #[inline]
     fn next_ready(&self, limit: Instant) -> Option<TaskId> {
         loop {
             let next = self.tasks.ready.pop();
             if next.is_some() || !self.clock.fire_next(limit) {
                 return next;
             }
+            self.tasks.fetch_woken();
         }
     }
 }

@@ -23,6 +23,7 @@
 mod clock;
 mod executor;
 mod ready;
+mod running;
 mod task;
 mod timers;
 

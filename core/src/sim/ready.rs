@@ -33,6 +33,7 @@ impl ReadyQueue {
     }
 
     /// Queues a new task under `key`, and gives its waker.
+    #[inline]
     pub fn admit(self: &Arc<Self>, key: usize) -> (TaskId, Waker) {
         let state = &mut *self.0.lock();
         state.serial += 1;
@@ -41,6 +42,11 @@ impl ReadyQueue {
         state.tasks[key] = (id.serial, true);
         state.queue.push_back(id);
         (id, Arc::new(Bell { id, queue: self.clone() }).into())
+    }
+
+    /// Shows `look` the first `count` in the queue.
+    pub fn peek(&self, count: usize, look: impl FnMut(&TaskId)) {
+        self.0.lock().queue.iter().take(count).for_each(look);
     }
 
     #[inline]

@@ -3,29 +3,29 @@
 use alloc::boxed::Box;
 use alloc::rc::{Rc, Weak};
 use alloc::sync::Arc;
-use core::cell::{Cell, RefCell};
+use core::cell::{Cell, RefCell, RefMut};
 use core::pin::Pin;
 use core::task::{Context, Poll, Waker};
 
-use futures_util::FutureExt;
 use slab::Slab;
 
 use super::ready::{ReadyQueue, TaskId};
+use super::running::{Outcome, Run, Running};
 use crate::debug::debug_by_name;
 
 /// The key that is kept for the future given to `run`.
 const MAIN: usize = 0;
 
+/// About how many tasks stay in the processor's cache.
+const CACHED: usize = 512;
+
 pub(super) struct Tasks {
     /// A slot is empty while its task is being polled, so that the task can spawn and abort.
-    slots: RefCell<Slab<(u64, Option<Running>)>>,
+    slots: RefCell<Slab<(u64, Option<Boxed>)>>,
     pub ready: Arc<ReadyQueue>,
 }
 
-struct Running {
-    future: Pin<Box<dyn Future<Output = ()>>>,
-    waker: Waker,
-}
+type Boxed = Pin<Box<dyn Run>>;
 
 impl Tasks {
     pub fn new(ready: Arc<ReadyQueue>) -> Rc<Self> {
@@ -41,35 +41,51 @@ impl Tasks {
         self.ready.admit(MAIN)
     }
 
-    fn insert(&self, future: Pin<Box<dyn Future<Output = ()>>>) -> TaskId {
+    fn insert<F: Future + 'static>(&self, future: F, outcome: Rc<Outcome<F::Output>>) -> TaskId {
         let mut slots = self.slots.borrow_mut();
         let (id, waker) = self.ready.admit(slots.vacant_key());
-        slots.insert((id.serial, Some(Running { future, waker })));
+        slots.insert((id.serial, Some(Box::pin(Running { waker, future, outcome }))));
         id
     }
 
-    /// Swaps the contents of the task's slot, or hands `running` back if the task is gone.
-    fn replace(&self, id: TaskId, running: Option<Running>) -> Option<Running> {
-        match self.slots.borrow_mut().get_mut(id.key) {
-            Some((serial, slot)) if *serial == id.serial => core::mem::replace(slot, running),
-            _ => running,
-        }
+    /// The task's slot, unless the task is gone.
+    #[inline]
+    fn slot(&self, id: TaskId) -> Option<RefMut<'_, Option<Boxed>>> {
+        let slot = RefMut::filter_map(self.slots.borrow_mut(), |slots| {
+            slots.get_mut(id.key).filter(|(serial, _)| *serial == id.serial).map(|(_, slot)| slot)
+        });
+        slot.ok()
     }
 
     /// The caller drops the task, since its destructor may come back here.
-    fn remove(&self, id: TaskId) -> Option<Running> {
+    fn remove(&self, id: TaskId) -> Option<Boxed> {
         let mut slots = self.slots.borrow_mut();
         slots.get(id.key).filter(|(serial, _)| *serial == id.serial)?;
         slots.remove(id.key).1
     }
 
+    /// Fetches the woken tasks of a large simulation together, so that their cache misses overlap.
+    #[inline]
+    pub fn fetch_woken(&self) {
+        let slots = self.slots.borrow();
+        if slots.len() > CACHED {
+            self.ready.peek(CACHED, |id| {
+                if let Some((_, Some(task))) = slots.get(id.key) {
+                    task.fetch();
+                }
+            });
+        }
+    }
+
     /// Polls the task once, and tells whether it was still there.
+    #[inline]
     pub fn poll(&self, id: TaskId) -> bool {
-        let Some(mut task) = self.replace(id, None) else { return false };
-        match task.future.as_mut().poll(&mut Context::from_waker(&task.waker)) {
-            Poll::Ready(()) => self.remove(id),
-            Poll::Pending => self.replace(id, Some(task)),
-        };
+        let Some(mut task) = self.slot(id).and_then(|mut slot| slot.take()) else { return false };
+        if task.as_mut().run() {
+            self.remove(id);
+        } else if let Some(mut slot) = self.slot(id) {
+            *slot = Some(task);
+        }
         true
     }
 }
@@ -82,21 +98,9 @@ impl Spawner {
     /// As [`Sim::spawn`](super::Sim::spawn). If the simulation is gone, `future` is dropped.
     pub fn spawn<F: Future + 'static>(&self, future: F) -> Task<F::Output> {
         let outcome = Rc::new(Outcome { value: Cell::new(None), waiter: Cell::new(None) });
-        let sender = outcome.clone();
-        // Not an `async` block, which would hold room for the future twice.
-        let task = Box::pin(future.map(move |output| {
-            sender.value.set(Some(output));
-            if let Some(waiter) = sender.waiter.take() {
-                waiter.wake();
-            }
-        }));
-        Task { id: self.0.upgrade().map(|tasks| tasks.insert(task)), tasks: self.0.clone(), outcome }
+        let id = self.0.upgrade().map(|tasks| tasks.insert(future, outcome.clone()));
+        Task { id, tasks: self.0.clone(), outcome }
     }
-}
-
-struct Outcome<T> {
-    value: Cell<Option<T>>,
-    waiter: Cell<Option<Waker>>,
 }
 
 /// A spawned task, and a future of its output. Dropping it lets the task run on.

@@ -22,6 +22,7 @@ pub(super) struct Timers {
 
 impl Timers {
     /// Adds a timer, and gives its place among those with the same deadline.
+    #[inline]
     pub fn insert(&mut self, deadline: Instant, waker: Waker) -> usize {
         let entry = self.lists.entry(hash(deadline), is_for(deadline), |(deadline, _)| hash(*deadline));
         let (_, list) = entry.or_insert_with(|| (deadline, List::new())).into_mut();

@@ -18,7 +18,9 @@ async fn naps<S: Future>(task: u64, tasks: u64, spread: u64, sleep: impl Fn(Dura
 
 fn main() {
     let mut table = Table::new("Simulated time, a timer");
-    for (tasks, spread) in [(1, 1_000), (100, 1), (100, 1_000), (10_000, 1), (10_000, 1_000), (10_000, 1_000_000)] {
+    let few = [(1, 1_000), (100, 1), (100, 1_000), (1_000, 50)];
+    let many = [(10_000, 1), (10_000, 50), (10_000, 1_000), (10_000, 1_000_000), (50_000, 1_000)];
+    for (tasks, spread) in few.into_iter().chain(many) {
         let ours = &mut || {
             time(TIMERS, || {
                 let sim = Sim::new();

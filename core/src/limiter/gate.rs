@@ -179,10 +179,13 @@ impl<M: Meter, L: Lock> Gate<M, L> {
         }
         // Read first, since that takes longer than the rest. With no timers to judge, moments need not come in order.
         let at = &Moment::new(reading(clock), nanos(clock.slack()), false);
-        self.list.if_empty(|line| {
-            line.meter.advance(at);
-            line.ask_alone(at, cost, holds).outcome()
-        })?
+        self.list.if_empty(
+            #[inline(always)]
+            |line| {
+                line.meter.advance(at);
+                line.ask_alone(at, cost, holds).outcome()
+            },
+        )?
     }
 }
 

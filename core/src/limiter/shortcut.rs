@@ -54,15 +54,14 @@ impl Shortcut {
             let word = self.word.load(Acquire);
             let price = cost.checked_mul(self.price.load(Acquire))?;
             let room = self.capacity.load(Acquire).checked_sub(price)?;
-            let gain = self.gain.load(Acquire);
-            let earned =
-                now.checked_sub(self.since.load(Acquire))?.checked_mul(gain).filter(|&earned| earned <= RANGE)?;
-            let full = self.origin.load(Acquire) + earned;
+            let (gain, since, origin) = (self.gain.load(Acquire), self.since.load(Acquire), self.origin.load(Acquire));
+            let full = origin + now.checked_sub(since)?.checked_mul(gain).filter(|&earned| earned <= RANGE)?;
             // A withdrawn word is above every `full + room`.
             if word > full + room {
                 // Only if nothing has changed since before the clock was read is this the answer as of that reading.
                 let is_current = word == at_first && self.word.load(Acquire) == word;
-                let turn = || now.saturating_add(quotient_up((word - full - room).into(), gain));
+                // Counted from `since`, so that the division need not wait for the clock.
+                let turn = || since.saturating_add(quotient_up((word - origin - room).into(), gain));
                 return is_current.then(|| Err(not_yet(now, turn())));
             }
             if self.word.compare_exchange(word, word.max(full) + price, AcqRel, Acquire).is_ok() {

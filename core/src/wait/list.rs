@@ -31,7 +31,10 @@ impl<L: Lock, S, P, const LANES: usize> WaitList<L, S, P, LANES> {
     /// Runs `section` under the lock, unless anyone waits.
     #[inline]
     pub(crate) fn if_empty<R>(&self, section: impl FnOnce(&mut S) -> R) -> Option<R> {
-        self.guarded.with(|(state, lanes)| lanes.iter().all(Lane::is_empty).then(|| section(state)))
+        self.guarded.with(
+            #[inline(always)]
+            |(state, lanes)| lanes.iter().all(Lane::is_empty).then(|| section(state)),
+        )
     }
 
     /// Runs `step` under the lock, which is released in between, until it returns false.

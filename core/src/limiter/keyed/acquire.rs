@@ -42,7 +42,7 @@ impl<T: KeyTable, C: Clock> Future for AcquireKeyed<'_, T, C> {
         let mut this = self.project();
         if this.wait.is_none() {
             let KeyedLimiter { table, clock } = *this.limiter;
-            let call = Call::new(table.quota(this.key), *this.cost, *this.longest)?;
+            let call = &Call::new(table.quota(this.key), *this.cost, *this.longest)?;
             let Some(lease) = table.admit(this.key, call, clock)? else { return Poll::Ready(Ok(())) };
             let gate = this.lease.insert(lease).gate(call.quota, clock);
             this.wait.set(Some(Wait::new(gate, clock, call.cost, call.longest, false)));

@@ -107,7 +107,7 @@ impl<K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher> KeyTable for HeapKeys<K, S
     }
 
     #[inline]
-    fn admit(&self, key: &K, call: Call, clock: &impl Clock) -> Admission<'_, DefaultLock> {
+    fn admit(&self, key: &K, call: &Call, clock: &impl Clock) -> Admission<'_, DefaultLock> {
         let (now, hash) = (reading(clock), self.hasher.hash_one(key));
         let visit = Visit { table: self, clock, now, key, hash, call };
         let served =
@@ -133,7 +133,7 @@ struct Visit<'a, 'c, K: ToOwned + ?Sized, S, C> {
     now: u64,
     key: &'c K,
     hash: u64,
-    call: Call,
+    call: &'c Call,
 }
 
 impl<'a, K: Hash + Eq + ToOwned + ?Sized, S: BuildHasher, C: Clock> Visit<'a, '_, K, S, C> {

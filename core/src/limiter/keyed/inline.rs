@@ -80,7 +80,7 @@ impl<K: Eq + Clone, const N: usize, L: Lock> KeyTable for InlineKeys<K, N, L> {
     }
 
     #[inline]
-    fn admit(&self, key: &K, call: Call, clock: &impl Clock) -> Admission<'_, L> {
+    fn admit(&self, key: &K, call: &Call, clock: &impl Clock) -> Admission<'_, L> {
         self.keys.with(|(entries, now)| {
             *now = reading(clock).max(*now);
             let known = entries.iter().position(|entry| entry.key == *key);
@@ -132,7 +132,7 @@ impl<K: Clone, const N: usize, L: Lock> InlineKeys<K, N, L> {
 fn serve<'a, L: Lock>(
     balance: &mut Option<Refill>,
     slot: &'a Slot<L>,
-    call: Call,
+    call: &Call,
     now: &mut u64,
     clock: &impl Clock,
 ) -> Admission<'a, L> {

@@ -24,7 +24,7 @@ pub trait KeyTable {
 
     /// Finds or adds `key`. Either answers the call, where `Ok(None)` is a grant, or lends the key's gate to answer it.
     #[doc(hidden)]
-    fn admit(&self, key: &Self::Key, call: Call, clock: &impl Clock) -> Admission<'_, Self::Lock>;
+    fn admit(&self, key: &Self::Key, call: &Call, clock: &impl Clock) -> Admission<'_, Self::Lock>;
 
     #[doc(hidden)]
     fn keys(&self) -> usize;
@@ -50,7 +50,7 @@ impl Call {
 
     /// [`answer`](Self::answer) in its common cases, or `None` to leave it to that.
     #[inline]
-    pub(super) fn answer_briefly(self, refill: Refill, now: u64) -> Option<Result<Refill, KeyedError>> {
+    pub(super) fn answer_briefly(&self, refill: Refill, now: u64) -> Option<Result<Refill, KeyedError>> {
         match self.quota.take(self.cost, refill, now)? {
             Ok(refill) => Some(Ok(refill)),
             Err(wait) => {
@@ -61,7 +61,7 @@ impl Call {
     }
 
     /// Answers from the balance of a key that has no waiters, and gives the new balance. `None` if the caller waits.
-    pub(super) fn answer(self, refill: Refill, now: u64) -> Option<(Refill, Result<(), KeyedError>)> {
+    pub(super) fn answer(&self, refill: Refill, now: u64) -> Option<(Refill, Result<(), KeyedError>)> {
         let mut bucket = self.quota.bucket(refill, now);
         let turn = bucket.turn(now, 0, self.cost);
         if turn == now {
@@ -90,7 +90,7 @@ impl<T: KeyTable, C: Clock> KeyedLimiter<T, C> {
     /// Takes `cost` tokens from the bucket of `key`, if they are free and nobody is waiting for them.
     #[inline]
     pub fn try_acquire(&self, key: &T::Key, cost: u64) -> Result<(), KeyedError> {
-        let call = Call::new(self.table.quota(key), cost, 0)?;
+        let call = &Call::new(self.table.quota(key), cost, 0)?;
         match self.table.admit(key, call, &self.clock)? {
             None => Ok(()),
             Some(lease) => self.try_at_gate(&lease, call),
@@ -98,7 +98,7 @@ impl<T: KeyTable, C: Clock> KeyedLimiter<T, C> {
     }
 
     #[inline(never)]
-    fn try_at_gate(&self, lease: &Lease<'_, T::Lock>, call: Call) -> Result<(), KeyedError> {
+    fn try_at_gate(&self, lease: &Lease<'_, T::Lock>, call: &Call) -> Result<(), KeyedError> {
         Ok(lease.gate(call.quota, &self.clock).try_acquire(call.cost, false, &self.clock)?)
     }
 

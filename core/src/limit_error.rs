@@ -24,6 +24,7 @@ impl LimitError {
     }
 
     #[track_caller]
+    #[inline]
     pub(crate) const fn assert_limit(limit: usize) {
         assert!(limit != 0, "{}", Self::ZeroLimit.advice());
     }

@@ -11,11 +11,8 @@ pub trait Ring: Sized {
     /// A ring of gaps, which has not allocated.
     const EMPTY: Self;
 
-    /// The same as [`EMPTY`](Self::EMPTY), for use at run time.
-    #[inline]
-    fn empty() -> Self {
-        Self::EMPTY
-    }
+    /// The same as [`EMPTY`](Self::EMPTY), for use at run time, where copying a constant takes more code and time.
+    fn empty() -> Self;
 
     /// The place `offset` from the front, unless it is beyond those that exist, which makes it a gap.
     fn place(&mut self, offset: usize) -> Option<&mut Option<Self::Item>>;
@@ -60,7 +57,6 @@ impl<T, const N: usize> Ring for InlineRing<T, N> {
 
     const EMPTY: Self = Self { places: heapless::Vec::new(), front: 0 };
 
-    /// Copying the constant would write every place, and link `memcpy` for it.
     #[inline]
     fn empty() -> Self {
         Self { places: heapless::Vec::new(), front: 0 }
@@ -101,13 +97,15 @@ pub struct HeapRing<T> {
 impl<T> HeapRing<T> {
     #[cold]
     fn extend_to(&mut self, offset: usize) {
-        let (front, len) = (core::mem::take(&mut self.front), (offset + 1).next_power_of_two().max(4));
+        let front = core::mem::take(&mut self.front);
         match self.places.len() {
-            // Growing from nothing takes a longer way, which a map of a few items would notice.
-            0 => self.places = Vec::with_capacity(len),
-            old => self.places.rotate_left(front & (old - 1)),
+            // Made apart from the rest, whose longer way a map of a few items would notice.
+            0 => self.places = (0..4).map(|_| None).collect(),
+            len => self.places.rotate_left(front & (len - 1)),
         }
-        self.places.resize_with(len, || None);
+        if offset >= self.places.len() {
+            self.places.resize_with((offset + 1).next_power_of_two(), || None);
+        }
     }
 }
 
@@ -116,6 +114,11 @@ impl<T> Ring for HeapRing<T> {
     type Item = T;
 
     const EMPTY: Self = Self { places: Vec::new(), front: 0 };
+
+    #[inline]
+    fn empty() -> Self {
+        Self { places: Vec::new(), front: 0 }
+    }
 
     #[inline]
     fn place(&mut self, offset: usize) -> Option<&mut Option<T>> {

@@ -2,12 +2,14 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use paceline::{Rate, TokenBucket};
 use paceline_tests::bench::{Sample, Table, time};
 use paceline_tokio::TokioClock;
+use tokio::time::{Instant, sleep_until};
 
 use crate::per_second;
 
@@ -38,24 +40,34 @@ fn crowd<L: Send + Sync + 'static, F: Future<Output = ()> + Send + 'static>(
 pub fn crowds() {
     let mut table = Table::new("1,000 waiters: processor time for a grant");
     for rate in [2_000_u32, 20_000] {
-        // Every contender may hold a millisecond's tokens, which is the tick of tokio's timers.
-        let burst = rate / 1_000;
+        // The burst is a millisecond's tokens. Paceline also keeps those of the 2 ms by which tokio's timers may be
+        // late, so the peers get room for 3. Even so leaky-bucket, which adds one refill a wake, reaches half its rate.
+        let (burst, room) = (rate / 1_000, 3 * rate / 1_000);
         let mut ours = || {
             let bucket = TokenBucket::empty(Rate::per_second(rate.into()), burst.into(), TokioClock::new());
             crowd(bucket, |bucket| async move { bucket.acquire(1).await.unwrap() })
         };
         let mut governor = || {
-            let limiter = governor::RateLimiter::direct(per_second(rate, burst));
+            let limiter = governor::RateLimiter::direct(per_second(rate, room));
             crowd(limiter, |limiter| async move { limiter.until_ready().await })
         };
         let mut leaky = || {
-            let (tokens, tick) = (burst as usize, Duration::from_millis(1));
-            let limiter = leaky_bucket::RateLimiter::builder().max(tokens).refill(tokens).interval(tick).build();
+            let mut builder = leaky_bucket::RateLimiter::builder();
+            let limiter = builder.max(room as usize).refill(burst as usize).interval(Duration::from_millis(1)).build();
             crowd(limiter, |limiter| async move { limiter.acquire(1).await })
         };
         table.row(
             &format!("{rate} a second"),
             &mut [("paceline", &mut ours), ("governor", &mut governor), ("leaky-bucket", &mut leaky)],
+        );
+        // The least that a timer for each waiter costs: turns are counted off, with no line and no lock.
+        let mut floor = || {
+            let turns = (Instant::now(), Duration::from_secs(1) / rate, AtomicU32::new(1));
+            crowd(turns, |turns| sleep_until(turns.0 + turns.1 * turns.2.fetch_add(1, Relaxed)))
+        };
+        table.row(
+            &format!("{rate} a second, no bucket: a timer each"),
+            &mut [("floor", &mut floor), ("leaky-bucket", &mut leaky)],
         );
     }
 }

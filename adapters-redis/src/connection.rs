@@ -59,13 +59,19 @@ impl Address {
 
     /// Describes the client's error without any password.
     pub(crate) fn explain(&self, error: &RedisError) -> ServerError {
-        let kind = match (error.code(), error.kind()) {
-            (Some(CONFLICT | "WRONGTYPE"), _) => ServerErrorKind::Conflict,
-            (_, ErrorKind::Io | ErrorKind::ClusterConnectionNotFound) => ServerErrorKind::Unreachable,
+        let kind = match (error.code(), error.kind(), self) {
+            (Some(CONFLICT | "WRONGTYPE"), ..) => ServerErrorKind::Conflict,
+            // A cluster's client gives up on a redirect only if it cannot get through to the node that is named.
+            (Some("MOVED" | "ASK"), _, Self::Cluster(_))
+            | (Some("CLUSTERDOWN"), ..)
+            | (_, ErrorKind::Io | ErrorKind::ClusterConnectionNotFound, _) => ServerErrorKind::Unreachable,
             _ => ServerErrorKind::Rejected,
         };
         let mut detail = match (error.code(), error.detail(), self) {
             (Some("MOVED"), _, Self::Single(_)) => "it is part of a cluster, which needs `Server::cluster`".to_owned(),
+            (Some("MOVED" | "ASK"), Some(place), Self::Cluster(_)) => {
+                format!("slot {}", place.replacen(' ', " is on ", 1))
+            }
             (Some(CONFLICT), Some(what), _) => what.to_owned(),
             _ => error.to_string(),
         };

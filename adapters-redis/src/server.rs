@@ -1,4 +1,6 @@
+use std::any::Any;
 use std::fmt;
+use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -103,13 +105,15 @@ impl Server {
                 outcome => outcome,
             }
         };
-        let error = match self.clock.timeout(self.timeout, exchange).await {
-            Ok(Ok((bytes, sent))) => match call.read(&bytes) {
+        // A panic here would end a task that nobody awaits, and leave behind an attempt that panics for ever.
+        let error = match AssertUnwindSafe(self.clock.timeout(self.timeout, exchange)).catch_unwind().await {
+            Ok(Ok(Ok((bytes, sent)))) => match call.read(&bytes) {
                 Some(replies) => return Ok((replies, sent)),
                 None => strange_reply(),
             },
-            Ok(Err(error)) => self.link.address.explain(&error),
-            Err(_) => ServerError::new(ServerErrorKind::TimedOut, format!("waited {:?}", self.timeout)),
+            Ok(Ok(Err(error))) => self.link.address.explain(&error),
+            Ok(Err(_)) => ServerError::new(ServerErrorKind::TimedOut, format!("waited {:?}", self.timeout)),
+            Err(panic) => panicked(&*panic),
         };
         // The client keeps a connection whose peer has vanished or become a replica. A new one finds the successor.
         if error.kind() != ServerErrorKind::Conflict {
@@ -135,6 +139,12 @@ impl Server {
     fn forget(&self, failed: &Attempt) {
         lock(&self.link.attempt).take_if(|current| Arc::ptr_eq(current, failed));
     }
+}
+
+/// The usual causes are a runtime without I/O or timers, and rustls without a crypto provider.
+fn panicked(payload: &(dyn Any + Send)) -> ServerError {
+    let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
+    ServerError::new(ServerErrorKind::Unreachable, format!("the call panicked: {}", message.unwrap_or("?").trim()))
 }
 
 pub(crate) fn strange_reply() -> ServerError {

@@ -74,10 +74,34 @@ async fn a_failed_node_takes_only_its_own_keys() {
     works(&healthy).await;
 
     nodes[1].kill();
-    fault(failed.acquire(1).await);
+    assert_ne!(fault(failed.acquire(1).await), ServerErrorKind::Rejected);
     nodes[0].order("SCRIPT FLUSH");
     works(&healthy).await;
 
     nodes[1].restart();
     works(&failed).await;
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn a_replica_that_takes_over_carries_on_with_what_was_left() {
+    let mut nodes = Node::cluster();
+    let (replica, (key, _)) = (nodes[1].replica(), key_on(&nodes, 1));
+    let bucket = SharedLimiter::bucket(HOURLY, 5, &join_cluster(&nodes, PATIENT), "test").for_key(key);
+    bucket.acquire(2).await.unwrap();
+    until("the replica has the grant", async || replica.calls("pexpireat") > 0).await;
+
+    nodes[1].kill();
+    assert_eq!(fault(bucket.acquire(1).await), ServerErrorKind::Unreachable);
+    replica.order("CLUSTER FAILOVER TAKEOVER");
+    until("the replica grants", async || bucket.acquire(1).await.is_ok()).await;
+    assert_eq!(drain(&bucket).await, 2);
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn a_cluster_that_is_down_is_unreachable() {
+    let node = Node::cluster_of_one();
+    node.order("CLUSTER FLUSHSLOTS");
+    assert_eq!(fault(instance(&node, HOURLY, 1).acquire(1).await), ServerErrorKind::Unreachable);
 }

@@ -200,3 +200,18 @@ fn a_limiter_outlives_its_runtime() {
     assert_eq!(fault(orphan.now_or_never().unwrap()), ServerErrorKind::Unreachable);
     assert_eq!(runtime().block_on(drain(&bucket)), 2);
 }
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_panic_in_a_call_is_named_and_spoils_no_later_one() {
+    let node = Node::start();
+    let runtime = tokio::runtime::Builder::new_current_thread;
+    for (unfit, cause) in
+        [(runtime().enable_time().build(), "enable_io"), (runtime().enable_io().build(), "enable_time")]
+    {
+        let bucket = instance(&node, HOURLY, 1).for_key(cause);
+        let error = unfit.unwrap().block_on(bucket.acquire(1)).unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+        assert_eq!(runtime().enable_all().build().unwrap().block_on(drain(&bucket)), 1);
+    }
+}

@@ -130,6 +130,21 @@ impl Node {
         node
     }
 
+    fn meet(&self, other: &Self) {
+        self.order(&format!("CLUSTER MEET 127.0.0.1 {} {}", other.port, other.options.rsplit(' ').next().unwrap()));
+    }
+
+    /// A new node of this one's cluster, which has copied it and follows it.
+    pub fn replica(&self) -> Self {
+        let (replica, id) = (Self::cluster_node(), self.query::<String>("CLUSTER MYID"));
+        self.order("CONFIG SET repl-diskless-sync-delay 0");
+        replica.meet(self);
+        eventually("the replica has joined", || replica.has_every_slot_covered());
+        replica.order(&format!("CLUSTER REPLICATE {id}"));
+        eventually("the replica follows", || replica.query::<String>("INFO replication").contains("link_status:up"));
+        replica
+    }
+
     /// Three nodes that share the slots evenly. The others carry on while one is down.
     pub fn cluster() -> [Self; 3] {
         let nodes = [(); 3].map(|()| Self::cluster_node());
@@ -138,7 +153,7 @@ impl Node {
             node.order(&format!("CLUSTER SET-CONFIG-EPOCH {}", index + 1));
         }
         for (node, next) in nodes.iter().zip(nodes.iter().cycle().skip(1)) {
-            node.order(&format!("CLUSTER MEET 127.0.0.1 {} {}", next.port, next.options.rsplit(' ').next().unwrap()));
+            node.meet(next);
         }
         eventually("the cluster has formed", || nodes.iter().all(Self::has_every_slot_covered));
         nodes

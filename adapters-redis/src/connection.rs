@@ -1,5 +1,6 @@
 //! The Redis client, set up for calls that have one deadline, and its errors made safe to print.
 
+use std::any::Any;
 use std::time::Duration;
 
 use redis::aio::MultiplexedConnection;
@@ -79,6 +80,17 @@ impl Address {
         for tail in [", with args beginning", " script: "] {
             detail.truncate(detail.find(tail).unwrap_or(detail.len()));
         }
+        self.without_passwords(kind, detail)
+    }
+
+    /// The usual causes are a runtime without I/O or timers, and rustls without a crypto provider.
+    pub(crate) fn explain_panic(&self, payload: &(dyn Any + Send)) -> ServerError {
+        let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
+        let detail = format!("the call panicked: {}", message.unwrap_or("?").trim());
+        self.without_passwords(ServerErrorKind::Unreachable, detail)
+    }
+
+    fn without_passwords(&self, kind: ServerErrorKind, mut detail: String) -> ServerError {
         for password in self.nodes().iter().filter_map(|node| node.redis_settings().password()) {
             detail = detail.replace(password, "***");
         }

@@ -1,4 +1,3 @@
-use std::any::Any;
 use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -113,7 +112,7 @@ impl Server {
             },
             Ok(Ok(Err(error))) => self.link.address.explain(&error),
             Ok(Err(_)) => ServerError::new(ServerErrorKind::TimedOut, format!("waited {:?}", self.timeout)),
-            Err(panic) => panicked(&*panic),
+            Err(panic) => self.link.address.explain_panic(&*panic),
         };
         // The client keeps a connection whose peer has vanished or become a replica. A new one finds the successor.
         if error.kind() != ServerErrorKind::Conflict {
@@ -139,12 +138,6 @@ impl Server {
     fn forget(&self, failed: &Attempt) {
         lock(&self.link.attempt).take_if(|current| Arc::ptr_eq(current, failed));
     }
-}
-
-/// The usual causes are a runtime without I/O or timers, and rustls without a crypto provider.
-fn panicked(payload: &(dyn Any + Send)) -> ServerError {
-    let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
-    ServerError::new(ServerErrorKind::Unreachable, format!("the call panicked: {}", message.unwrap_or("?").trim()))
 }
 
 pub(crate) fn strange_reply() -> ServerError {

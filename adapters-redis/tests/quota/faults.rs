@@ -215,3 +215,13 @@ fn a_panic_in_a_call_is_named_and_spoils_no_later_one() {
         assert_eq!(runtime().enable_all().build().unwrap().block_on(drain(&bucket)), 1);
     }
 }
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_panics_message_shows_no_password() {
+    let node = Node::start();
+    let server = open(&format!("redis://:enable_io@127.0.0.1:{}", node.port));
+    let no_io = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let error = no_io.block_on(SharedLimiter::bucket(HOURLY, 1, &server, "test").acquire(1)).unwrap_err().to_string();
+    assert!(error.contains("***") && !error.contains("enable_io"), "{error}");
+}

@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::hint::black_box;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Poll};
 
 use futures_util::FutureExt;
 use futures_util::future::{join_all, join3};
@@ -180,18 +180,10 @@ fn crowded() {
     }
 }
 
-/// Its waker is counted, as a real task's is.
-struct Task;
-
-impl Wake for Task {
-    fn wake(self: Arc<Self>) {
-        black_box(self);
-    }
-}
-
 /// Times the cancelling of waiters in lines of `waiters`, oldest first: of whole short lines, or the middle of a long one.
 fn cancel<S: Slots>(waiters: usize) -> Sample {
-    let waker = Waker::from(Arc::new(Task));
+    // A real task's waker, since dropping one costs an atomic operation.
+    let waker = block_on(poll_fn(|cx| Poll::Ready(cx.waker().clone())));
     let stays_in_line = |waiter: Pin<&mut Option<_>>| {
         assert!(Future::poll(waiter.as_pin_mut().unwrap(), &mut Context::from_waker(&waker)).is_pending());
     };

@@ -59,9 +59,8 @@ impl Tasks {
 
     /// The caller drops the task, since its destructor may come back here.
     fn remove(&self, id: TaskId) -> Option<Boxed> {
-        let mut slots = self.slots.borrow_mut();
-        slots.get(id.key).filter(|(serial, _)| *serial == id.serial)?;
-        slots.remove(id.key).1
+        self.slot(id)?;
+        self.slots.borrow_mut().remove(id.key).1
     }
 
     /// Fetches the woken tasks of a large simulation together, so that their cache misses overlap.
